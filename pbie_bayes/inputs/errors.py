@@ -1,5 +1,44 @@
-"""The one error for input that the user can put right."""
+"""The one error for input that the user can put right, and the wording of its messages."""
+
+from collections.abc import Iterable
+from typing import Any
 
 
 class InputError(ValueError):
     """Bad input. The message is one line that names the cause; commands print it and exit 2."""
+
+
+def quote(value: object) -> str:
+    """A user's value as it goes into a message: quoted, short and on one line."""
+    text = str(value)
+    return repr(text if len(text) <= 40 else text[:39] + "…")
+
+
+def listing(values: Iterable[object], most: int = 6) -> str:
+    """The first few values, quoted.
+
+    >>> listing("abcd", most=2)
+    "'a', 'b' and 2 more"
+    """
+    values = list(values)
+    shown = ", ".join(map(quote, values[:most]))
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def counted(n: int, noun: str) -> str:
+    """A count with its noun.
+
+    >>> counted(1, "row"), counted(1200, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{n:,} {noun}" + ("" if n == 1 else "s")
+
+
+def refuse_cells(bad: Any, cells: Any, name: object, fault: str) -> None:
+    """If the mask `bad` marks any cell of a column, raise an error that points to the first."""
+    if not bad.any():
+        return
+    row, others = int(bad.argmax()), int(bad.sum()) - 1
+    value = "the cell" if cells is None else quote(getattr(cells, "iloc", cells)[row])
+    more = f" (and {counted(others, 'more row')})" if others else ""
+    raise InputError(f"Column {quote(name)}, data row {row + 1}{more}: {value} {fault}.")

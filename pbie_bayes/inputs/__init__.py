@@ -1,0 +1,5 @@
+"""Reading tables; column roles, the time axis, outcome coding and validation."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,80 @@
+"""Code a two-valued outcome as 0 and 1, and say which label is the event."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pbie_bayes.inputs.arrays import Ints
+from pbie_bayes.inputs.columns import label_key
+from pbie_bayes.inputs.errors import InputError, listing, quote, refuse_cells
+
+_NO_AND_YES = (
+    *(("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t")),
+    *(("nein", "ja"), ("falsch", "wahr"), ("non", "oui"), ("faux", "vrai")),
+)
+_TRUTH = {word: float(i) for pair in _NO_AND_YES for i, word in enumerate(pair)}
+_OPPOSITE = {word: pair[1 - i] for pair in _NO_AND_YES for i, word in enumerate(pair)}
+
+
+def code_outcome(values: Any, positive: object = None) -> tuple[Ints, tuple[Any, Any]]:
+    """The outcome as 0/1, and the labels `(other, event)` as the data spells them.
+
+    The event is `positive` if given; else 1, true or yes; else the later label in sorted order.
+    Labels that differ only in case or spacing are one label.
+
+    >>> code_outcome(["Yes", "no", "yes "])
+    (array([1, 0, 1]), ('no', 'Yes'))
+    >>> code_outcome(["alive", "dead"], positive="Alive")
+    (array([1, 0]), ('dead', 'alive'))
+    """
+    name = getattr(values, "name", None) or "outcome"
+    cells = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
+    if cells.ndim != 1 or not len(cells):
+        raise InputError(f"The outcome must be one column of values, not of shape {cells.shape}.")
+    codes, distinct = pd.factorize(cells)
+    spellings = distinct.tolist()
+    blank = np.array([not str(label).strip() for label in spellings] + [True])
+    refuse_cells(blank[codes], None, name, "is empty, and every row needs an outcome")
+
+    keys = [_key(label) for label in spellings]
+    labels = dict(zip(keys[::-1], spellings[::-1], strict=True))  # the first spelling of each
+    if len(labels) > 2:
+        shown = listing(labels[key] for key in dict.fromkeys(keys))
+        raise InputError(
+            f"Column {quote(name)} has {len(labels):,} values ({shown}); an outcome needs two."
+        )
+    if len(labels) == 1:
+        absent = _opposite(spellings[0], name)
+        labels[_key(absent)] = absent
+
+    other, event = sorted(labels, key=lambda key: (isinstance(key, str), key))
+    if positive is not None and _key(positive) != event:
+        if _key(positive) != other:
+            raise InputError(
+                f"The event {quote(positive)} is not a value of column {quote(name)}, "
+                f"which has {listing(labels.values())}."
+            )
+        other, event = event, other
+    is_event = np.array([key == event for key in keys], dtype=np.intp)
+    return is_event[codes], (labels[other], labels[event])
+
+
+def _key(label: object) -> float | str:
+    """Equal for two spellings of one label: 1, 1.0, True and " Yes" all give 1.0."""
+    text = label_key(label)
+    try:
+        return _TRUTH[text] if text in _TRUTH else float(text)
+    except ValueError:
+        return text
+
+
+def _opposite(label: Any, name: object) -> Any:
+    """The label that a column with one value lacks, where it is evident."""
+    if isinstance(label, str) and label_key(label) in _OPPOSITE:
+        return _OPPOSITE[label_key(label)]
+    if label in (0, 1):
+        return type(label)(1 - label)
+    raise InputError(
+        f"Column {quote(name)} has one class only ({quote(label)}); an outcome needs two values."
+    )
