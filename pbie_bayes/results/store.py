@@ -1,0 +1,134 @@
+"""`save` and `load`: results and fitted estimators as netCDF files that hold no code."""
+
+import io
+import json
+import zlib
+from pathlib import Path
+from typing import Any
+
+import h5netcdf
+import h5py
+import numpy as np
+
+from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.results.files import PathLike, atomic_write
+from pbie_bayes.results.packing import Pools, pack, unpack
+from pbie_bayes.results.storable import stored_name
+from pbie_bayes.results.tree import FORMAT, FORMAT_VERSION, header, to_json
+
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_DAMAGE = (OSError, RuntimeError, LookupError, TypeError, ValueError, AttributeError)
+
+
+def save(obj: object, path: PathLike) -> None:
+    """Store a result or an estimator of this package. A failed write leaves the old file whole."""
+    # Built in memory: HDF5 does not recover cleanly from a full disk.
+    content = _model_bytes(obj) if stored_name(type(obj)) else _result_bytes(obj)
+    with atomic_write(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def load(path: PathLike) -> Any:
+    """Read what `save` wrote. The file is read whole and closed, and none of it is run."""
+    path = Path(path)
+    try:
+        with path.open("rb") as stream:
+            signature = stream.read(len(_HDF5_SIGNATURE))
+    except OSError as error:
+        raise InputError(f"Cannot load {path}: {error.strerror}.") from error
+    try:
+        if not _HDF5_SIGNATURE.startswith(signature):
+            raise InputError("it is not a result or a model saved by pbie-bayes")
+        with h5py.File(path, "r") as file:
+            _check_header(file)
+            if _text(file, "kind") == "model":
+                return _read_model(file)
+        return _read_result(path)
+    except InputError as error:
+        raise InputError(f"Cannot load {path}: {error}.") from None
+    except _DAMAGE as error:
+        raise InputError(f"Cannot load {path}: the file is truncated or damaged.") from error
+
+
+def _check_header(file: h5py.File) -> None:
+    if _text(file, "format") != FORMAT:
+        raise InputError("it is a netCDF or HDF5 file, but was not saved by pbie-bayes")
+    version = np.asarray(file.attrs["format_version"]).item()
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"it has the newer format {version}, and this version reads up to format "
+            f"{FORMAT_VERSION}; upgrade pbie-bayes"
+        )
+    if file.visititems_links(lambda name, link: _points_outside(file, name, link) or None):
+        raise InputError("it refers to other files, which nothing saved by pbie-bayes does")
+
+
+def _points_outside(file: h5py.File, name: str, link: object) -> bool:
+    if not isinstance(link, h5py.HardLink):
+        return True
+    item = file[name]
+    return isinstance(item, h5py.Dataset) and bool(item.is_virtual or item.external)
+
+
+def _text(file: h5py.File, attribute: str) -> str:
+    value = file.attrs.get(attribute, "")
+    return value.decode() if isinstance(value, bytes) else str(value)
+
+
+def _model_bytes(model: object) -> memoryview:
+    tree, pools = pack(model)
+    description = json.dumps(tree, separators=(",", ":"))
+    buffer = io.BytesIO()
+    with h5netcdf.File(buffer, "w") as file:
+        file.attrs.update(header("model"), model=description, crc32=_checksum(description, pools))
+        for name, pool in pools.items():
+            file.dimensions[f"{name}_index"] = len(pool)
+            file.create_variable(name, (f"{name}_index",), data=pool)
+    return buffer.getbuffer()
+
+
+def _read_model(file: h5py.File) -> Any:
+    description = _text(file, "model")
+    pools = {name: file[name][()] for name in file if not name.endswith("_index")}
+    if _checksum(description, pools) != np.asarray(file.attrs["crc32"]).item():
+        raise ValueError("The checksum does not match.")
+    return unpack(json.loads(description), pools)
+
+
+def _checksum(description: str, pools: Pools) -> int:
+    checksum = zlib.crc32(description.encode())
+    for name in sorted(pools):
+        checksum = zlib.crc32(pools[name].data, checksum)
+    return checksum
+
+
+def _result_bytes(result: object) -> memoryview:
+    import xarray as xr
+
+    if isinstance(result, xr.Dataset):
+        result = xr.DataTree(result)
+    if not isinstance(result, xr.DataTree):
+        raise InputError(
+            f"Cannot save a {type(result).__name__} without pickle: save takes this package's "
+            "results and estimators. Use joblib.dump for a file that only you will load."
+        )
+    result = result.copy()
+    result.attrs = header("data") | result.attrs
+    for node in result.subtree:
+        node.attrs = {key: _attribute(value) for key, value in node.attrs.items()}
+    try:
+        return result.to_netcdf(engine="h5netcdf")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Cannot save this result as netCDF: {error}") from error
+
+
+def _attribute(value: object) -> object:
+    """netCDF attributes cannot be booleans, None or dicts; those are kept as JSON."""
+    return to_json(value) if value is None or isinstance(value, bool | np.bool_ | dict) else value
+
+
+def _read_result(path: Path) -> Any:
+    import xarray as xr
+
+    with xr.open_datatree(path, engine="h5netcdf") as result:
+        return result.load()

@@ -1,0 +1,148 @@
+import dataclasses
+import json
+import pickle
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+from sklearn.linear_model import LogisticRegression
+
+from pbie_bayes import InputError, load, save
+from pbie_bayes.results import new_result, settings_of
+from pbie_bayes.results.packing import unpack
+from pbie_bayes.results.storable import storable
+
+
+@storable("test-box")
+@dataclasses.dataclass(frozen=True)
+class Box:
+    content: object
+
+
+def assert_same(a, b):
+    assert type(a) is type(b)
+    if isinstance(a, Box):
+        assert_same(a.content, b.content)
+    elif isinstance(a, dict):
+        assert_same(list(a.items()), list(b.items()))
+    elif isinstance(a, list | tuple):
+        for pair in zip(a, b, strict=True):
+            assert_same(*pair)
+    elif isinstance(a, np.ndarray):
+        assert np.isfortran(a) == np.isfortran(b)
+        np.testing.assert_array_equal(a, b, strict=True)
+    else:
+        assert repr(a) == repr(b)
+
+
+ARRAYS = arrays.arrays(
+    st.sampled_from(["f8", "f4", "i8", "i4", "u1", "?", "M8[s]"]),
+    arrays.array_shapes(min_dims=0, min_side=0, max_side=3),
+)
+LEAVES = st.one_of(
+    *(st.none(), st.booleans(), st.integers(), st.floats(), st.text()),
+    *(st.floats().map(np.float64), ARRAYS, ARRAYS.map(np.transpose)),
+    st.lists(st.text() | st.none()).map(lambda labels: np.array(labels, dtype=object)),
+)
+VALUES = st.recursive(
+    LEAVES,
+    lambda inner: st.one_of(
+        st.lists(inner),
+        st.lists(inner).map(tuple),
+        st.dictionaries(st.text() | st.integers(), inner),
+        st.builds(Box, inner),
+    ),
+    max_leaves=8,
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=80, database=None)
+@given(VALUES)
+def test_anything_storable_comes_back_the_same(tmp_path_factory, value):
+    path = tmp_path_factory.getbasetemp() / "round-trip.nc"
+    save(Box(value), path)
+    assert_same(load(path), Box(value))
+
+
+def test_dates_and_datasets_come_back(tmp_path):
+    data = xr.Dataset({"trust": ("time", [0.5, 1.0])}, coords={"time": [1, 2]})
+    moments = [pd.Timestamp("2025-04-03 10:00", tz="UTC"), pd.Timedelta(days=40)]
+    save(Box([data, *moments]), tmp_path / "box.nc")
+    back = load(tmp_path / "box.nc").content
+    xr.testing.assert_identical(back[0], data)
+    assert back[1:] == moments
+
+
+@pytest.fixture
+def result():
+    draws = np.random.default_rng(0).normal(size=(2, 50, 2))
+    posterior = xr.Dataset({"b": (("chain", "draw", "name"), draws)}, {"name": ["a/b", "é$"]})
+    return new_result("crosscheck", {"posterior": posterior}, {"on": True, "gap": None}, seed=3)
+
+
+def test_a_result_comes_back_and_can_be_overwritten(tmp_path, result):
+    save(result, tmp_path / "result.nc")
+    back = load(tmp_path / "result.nc")
+    save(back, tmp_path / "result.nc")
+    xr.testing.assert_identical(back, result)
+    assert settings_of(back) == {"on": True, "gap": None}
+    assert json.loads(back.attrs["versions"])["numpy"] == np.__version__
+
+
+@pytest.mark.parametrize("kept", [0, 0.001, 0.5, 0.99])
+@pytest.mark.parametrize("is_model", [True, False])
+def test_a_truncated_file_is_named_so(tmp_path, result, kept, is_model):
+    path = tmp_path / "file.nc"
+    save(Box(np.arange(9.0)) if is_model else result, path)
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(InputError, match="truncated or damaged"):
+        load(path)
+
+
+def test_a_changed_coefficient_is_noticed(tmp_path):
+    path = tmp_path / "model.nc"
+    save(Box(np.array([1.25])), path)
+    path.write_bytes(path.read_bytes().replace(np.float64(1.25).tobytes(), bytes(8)))
+    with pytest.raises(InputError, match="damaged"):
+        load(path)
+
+
+def test_foreign_newer_and_absent_files(tmp_path, result):
+    path = tmp_path / "file.nc"
+    with pytest.raises(InputError, match="No such file"):
+        load(path)
+    path.write_bytes(pickle.dumps([1]))
+    with pytest.raises(InputError, match="not a result or a model"):
+        load(path)
+    xr.Dataset({"a": 1}).to_netcdf(path, engine="h5netcdf")
+    with pytest.raises(InputError, match="not saved by pbie-bayes"):
+        load(path)
+    save(result, path)
+    with h5py.File(path, "r+") as file:
+        file["other"] = h5py.ExternalLink(str(tmp_path / "other.nc"), "/")
+    with pytest.raises(InputError, match="refers to other files"):
+        load(path)
+    result.attrs["format_version"] = 2
+    save(result, path)
+    with pytest.raises(InputError, match=r"newer format 2.*upgrade"):
+        load(path)
+
+
+def test_only_listed_classes_are_built():
+    node = {"type": "object", "class": "Fraction", "module": "fractions", "fields": {}}
+    with pytest.raises(InputError, match="'Fraction', which this version cannot load"):
+        unpack(node, {})
+
+
+@pytest.mark.parametrize("obj", [LogisticRegression(), Box([LogisticRegression()]), Box(len)])
+def test_what_needs_pickle_is_refused_and_the_old_file_stays(tmp_path, obj):
+    path = tmp_path / "model.nc"
+    save(Box(1), path)
+    with pytest.raises(InputError, match=r"without pickle.*joblib\.dump"):
+        save(obj, path)
+    assert load(path) == Box(1)
