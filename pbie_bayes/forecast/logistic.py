@@ -1,0 +1,105 @@
+"""Weighted logistic regression under a Gaussian prior: its mode and the curvature there."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.special import expit
+
+from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.results.storable import storable
+
+BLOCK = 2_048
+"""Rows taken at a time, so that temporaries stay in the processor's cache."""
+
+
+@storable("gaussian")
+@dataclass(frozen=True)
+class Gaussian:
+    """A normal distribution over coefficients."""
+
+    mean: Floats
+    cov: Floats
+
+    def project(self, X: Floats) -> tuple[Floats, Floats]:
+        """Mean and variance of the log-odds xᵀβ at each row."""
+        variance = np.empty(len(X))
+        for i in range(0, len(X), BLOCK):
+            block = X[i : i + BLOCK]
+            variance[i : i + BLOCK] = np.einsum("ij,ij->i", block @ self.cov, block)
+        return X @ self.mean, np.maximum(variance, 0, out=variance)
+
+
+def with_intercept(*features: Floats) -> Floats:
+    """Blocks of columns side by side, after a column of ones."""
+    X = np.ones((len(features[0]), 1 + sum(block.shape[1] for block in features)))
+    np.concatenate(features, axis=1, out=X[:, 1:])
+    return X
+
+
+def gram(X: Floats, weights: Floats) -> Floats:
+    """Xᵀ diag(weights) X."""
+    total = np.zeros((X.shape[1], X.shape[1]))
+    for i in range(0, len(X), BLOCK):
+        block = X[i : i + BLOCK]
+        total += block.T @ (block * weights[i : i + BLOCK, None])
+    return total
+
+
+def covariance(curvature: Floats, precision: Floats) -> Floats:
+    """(curvature + diag(precision))⁻¹, by Cholesky's factorisation."""
+    matrix = curvature.copy()
+    # The relative nudge keeps exactly collinear columns factorisable under a vanishing prior.
+    matrix.flat[:: len(matrix) + 1] = (matrix.diagonal() + precision) * (1 + 1e-12) + 1e-100
+    factor, failed = lapack.dpotrf(matrix, lower=True)
+    if failed or not np.isfinite(factor[-1, -1]):
+        raise InputError("the features are too large for floating point: rescale them")
+    root, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
+    return root.T @ root
+
+
+def log_likelihood(log_odds: Floats, y: Floats) -> Floats:
+    """y log σ(f) + (1 − y) log(1 − σ(f)), row by row."""
+    signed = log_odds * (2 * y - 1)
+    return np.minimum(signed, 0) - np.log1p(np.exp(-np.abs(signed)))
+
+
+def posterior_mode(
+    X: Floats,
+    y: Floats,
+    weights: Floats,
+    precision: Floats,
+    start: Floats | None = None,
+    tolerance: float = 1e-10,
+) -> Gaussian:
+    """β̂ = argmax Σ wᵢ log p(yᵢ | βᵀxᵢ) − ½ Σ precisionⱼ βⱼ², with the inverse Hessian.
+
+    Newton's method, halving any step that does not raise the objective. That is concave, so the
+    search converges on separable, collinear and wide data alike. It stops once a step promises
+    less than `tolerance` nats.
+    """
+    beta = np.zeros(X.shape[1]) if start is None else start
+    log_odds = X @ beta
+
+    def objective(beta: Floats, log_odds: Floats) -> float:
+        return weights @ log_likelihood(log_odds, y) - precision @ beta**2 / 2
+
+    reached = objective(beta, log_odds)
+    for _ in range(200):
+        p = expit(log_odds)
+        gradient = (weights * (y - p)) @ X - precision * beta
+        cov = covariance(gram(X, weights * p * (1 - p)), precision)
+        step = cov @ gradient
+        if gradient @ step / 2 < tolerance:
+            return Gaussian(beta + step, cov)
+        shift = X @ step
+        for size in 0.5 ** np.arange(40):
+            if (value := objective(beta + size * step, log_odds + size * shift)) > reached:
+                break
+        else:
+            break  # what is left to gain is below rounding error
+        beta, log_odds, reached = beta + size * step, log_odds + size * shift, value
+    return Gaussian(beta, cov)

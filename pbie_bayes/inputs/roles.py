@@ -1,0 +1,126 @@
+"""Which columns of X are features, which is the time and which hold experts' probabilities."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.inputs.columns import find_column
+from pbie_bayes.inputs.design import as_frame
+from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.inputs.values import as_probability, as_time, is_dates
+from pbie_bayes.results.storable import storable
+
+type Column = str | int
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows as every model takes them, closed form and PyMC alike."""
+
+    features: Floats
+    """The design matrix, without an intercept."""
+    time: Floats | None
+    """Days for dates, else the column's own unit."""
+    expert: Floats
+    """One column of probabilities per expert, NaN where there is no report."""
+
+
+@storable("roles")
+@dataclass(frozen=True)
+class Roles:
+    """The columns of the training table, and the positions of its time and expert columns."""
+
+    columns: list[str]
+    named: bool
+    """Whether the training table named its columns; later tables are then matched by name."""
+    time: int | None
+    experts: list[int]
+    dates: bool
+
+    @classmethod
+    def learn(
+        cls,
+        X: Any,
+        time_column: Column | None = None,
+        expert_column: Column | Sequence[Column] | None = None,
+    ) -> Roles:
+        """Find the named or numbered columns in a training table."""
+        frame = as_table(X)
+        columns = [str(label) for label in frame.columns]
+        time = None if time_column is None else find_column(columns, time_column)
+        wanted = (
+            [expert_column] if isinstance(expert_column, str | int | np.integer) else expert_column
+        )
+        experts = [] if wanted is None else [find_column(columns, name) for name in wanted]
+        taken = [time, *experts]
+        if twice := [j for j in experts if taken.count(j) > 1]:
+            raise InputError(f"column {columns[twice[0]]!r} is given two roles")
+        dates = time is not None and is_dates(frame.iloc[:, time])
+        return cls(columns, _has_names(X), time, experts, dates)
+
+    @property
+    def features(self) -> list[int]:
+        """Positions of the columns that are neither time nor expert."""
+        return [j for j in range(len(self.columns)) if j != self.time and j not in self.experts]
+
+    def split(self, X: Any, owner: str = "the model") -> tuple[pd.DataFrame, Floats | None, Floats]:
+        """The feature columns, the times and the experts' probabilities of a table.
+
+        A forecast does not depend on its own date, so a table matched by name may lack the time.
+        """
+        frame = as_table(X)
+        labels = [str(label) for label in frame.columns]
+        place: dict[int, int | None] = {j: j for j in range(len(self.columns))}
+        if self.named and _has_names(X) and labels != self.columns:
+            place = {j: self._find(labels, j) for j in place}
+        elif len(labels) != len(self.columns):
+            raise InputError(
+                f"X has {len(labels)} features, but {owner} is expecting "
+                f"{len(self.columns)} features as input"
+            )
+        time = None
+        if self.time is not None and place[self.time] is not None:
+            time = self._times(frame.iloc[:, place[self.time]], self.columns[self.time])
+        expert = np.empty((len(frame), len(self.experts)))
+        for k, j in enumerate(self.experts):
+            expert[:, k] = as_probability(frame.iloc[:, place[j]], self.columns[j])
+        wanted = [place[j] for j in self.features]
+        return frame if wanted == [*range(len(labels))] else frame.iloc[:, wanted], time, expert
+
+    def _find(self, labels: list[str], j: int) -> int | None:
+        try:
+            return find_column(labels, self.columns[j])
+        except InputError:
+            if j == self.time:
+                return None
+            raise
+
+    def _times(self, column: pd.Series, name: str) -> Floats:
+        if is_dates(column) != self.dates:
+            kind = "dates" if self.dates else "numbers"
+            raise InputError(f"column {name!r} held {kind} in training, and must hold them here")
+        return as_time(column, name)
+
+
+def as_table(X: Any) -> pd.DataFrame:
+    """Anything that scikit-learn takes as X, as a data frame with at least one row."""
+    if not isinstance(X, pd.DataFrame):
+        if _has_names(X):  # another library's data frame
+            return as_table(pd.DataFrame({name: np.asarray(X[name]) for name in X.columns}))
+        if isinstance(X, list) and X and isinstance(X[0], list | tuple):
+            X = np.array(X, dtype=object)  # keeps numbers beside text as numbers
+        return as_frame(check_array(X, dtype=None, ensure_all_finite=False))
+    if len(X) == 0:
+        raise InputError("the table has no rows")
+    return X
+
+
+def _has_names(X: Any) -> bool:
+    return hasattr(X, "columns") and all(isinstance(label, str) for label in X.columns)
