@@ -1,20 +1,27 @@
 """Find a column, or match a label, as a person would: whatever its case and spacing."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable
 from numbers import Integral
 
 from pbie_bayes.inputs.errors import InputError, listing, quote
 
+_WHOLE_NUMBER = re.compile(r"0*(-?\d+)(?:\.0*)?")
+
 
 def label_key(label: object) -> str:
     """What is left of a label once case, spacing and Unicode form are set aside.
 
-    >>> label_key("  Lung  CANCER ")
-    'lung cancer'
+    A whole number is one label, whether a file gave it as 1, 1.0 or "01".
+
+    >>> label_key("  Lung  CANCER "), label_key(1.0)
+    ('lung cancer', '1')
     """
-    return " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
+    key = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
+    whole = _WHOLE_NUMBER.fullmatch(key)
+    return whole[1] if whole else key
 
 
 def find_column(columns: Iterable[object], name_or_position: object) -> int:

@@ -73,7 +73,7 @@ def as_level(confidence_level: Any) -> float:
     Traceback (most recent call last):
     pbie_bayes.inputs.errors.InputError: The confidence level must lie between 0 and 1, not 90: try 0.9.
     """  # noqa: E501
-    level = confidence_level if isinstance(confidence_level, Real) else np.nan
+    level = float(confidence_level) if isinstance(confidence_level, Real) else np.nan
     if 0 < level < 1:
         return float(level)
     suggestion = level / 100 if 50 <= level < 100 else 0.9

@@ -121,7 +121,7 @@ def _pool_type(dtype: np.dtype) -> np.dtype:
 def _fields(value: Any) -> dict[str, Any]:
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return value._asdict() if isinstance(value, tuple) else vars(value)
+    return value._asdict() if hasattr(value, "_asdict") else vars(value)
 
 
 def _restore(cls: type, fields: dict[str, Any]) -> Any:
