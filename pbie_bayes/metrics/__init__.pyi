@@ -1,0 +1,16 @@
+from .calibration import calibration_floor as calibration_floor
+from .calibration import expected_calibration_error as expected_calibration_error
+from .calibration import tail_calibration_error as tail_calibration_error
+from .decomposition import IsotonicDecomposition as IsotonicDecomposition
+from .decomposition import TruthDecomposition as TruthDecomposition
+from .decomposition import brier_decomposition as brier_decomposition
+from .decomposition import isotonic_decomposition as isotonic_decomposition
+from .intervals import coverage as coverage
+from .intervals import coverage_by_group as coverage_by_group
+from .intervals import interval_score as interval_score
+from .intervals import mean_width as mean_width
+from .reliability import reliability_table as reliability_table
+from .scores import auroc as auroc
+from .scores import brier_score as brier_score
+from .scores import log_loss as log_loss
+from .summary import score_forecasts as score_forecasts

@@ -1,0 +1,77 @@
+"""Two ways to split the Brier score: with the true probabilities, and without them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import isotonic_regression
+
+from pbie_bayes.metrics.forecasts import Forecasts, as_forecast
+
+
+class TruthDecomposition(NamedTuple):
+    """brier = calibration + refinement + cross."""
+
+    brier: float
+    calibration: float
+    refinement: float
+    cross: float
+
+
+class IsotonicDecomposition(NamedTuple):
+    """brier = miscalibration - discrimination + uncertainty."""
+
+    brier: float
+    miscalibration: float
+    discrimination: float
+    uncertainty: float
+
+
+def brier_decomposition(
+    y_true: ArrayLike,
+    y_prob: ArrayLike,
+    p_true: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+) -> TruthDecomposition:
+    """The means of the terms of (p - y)² = (p - π)² + π(1 - π) + the rest, for true chances π.
+
+    `calibration`, also called the excess Brier score, is all that a forecaster can remove.
+    `refinement` is the expected score of π itself. `cross` is (y - π)(1 - 2p): its expectation is
+    0, but a finite sample's is not.
+
+    >>> [round(term, 6) for term in brier_decomposition([1], [0.6], [0.8])]
+    [0.16, 0.04, 0.16, -0.04]
+    """
+    rows = Forecasts.of(y_true, y_prob, sample_weight)
+    truth = as_forecast(p_true, "p_true", np.shape(y_true)[0])
+    if len(truth) > len(rows.y):
+        truth = Forecasts.of(y_true, truth, sample_weight).p
+    return TruthDecomposition(
+        rows.mean((rows.p - rows.y) ** 2),
+        rows.mean((rows.p - truth) ** 2),
+        rows.mean(truth * (1 - truth)),
+        rows.mean((rows.y - truth) * (1 - 2 * rows.p)),
+    )
+
+
+def isotonic_decomposition(
+    y_true: ArrayLike, y_prob: ArrayLike, *, sample_weight: ArrayLike | None = None
+) -> IsotonicDecomposition:
+    """Compare the Brier scores of the forecasts, of their isotonic recalibration and of the mean.
+
+    `miscalibration` is the first less the second, `discrimination` the third less the second, and
+    `uncertainty` the third. This is the CORP decomposition of Dimitriadis, Gneiting and Jordan.
+
+    >>> [round(term, 6) for term in isotonic_decomposition([1, 0], [0.2, 0.4])]
+    [0.4, 0.15, 0.0, 0.25]
+    """
+    rows = Forecasts.of(y_true, y_prob, sample_weight)
+    _, weight, events = rows.by_forecast()
+    fitted = isotonic_regression(events / weight, weights=weight).x
+    recalibrated = float(weight @ (fitted * (1 - fitted)) / rows.total)
+    brier, rate = rows.mean((rows.p - rows.y) ** 2), rows.mean(rows.y)
+    uncertainty = rate * (1 - rate)
+    return IsotonicDecomposition(
+        brier, max(brier - recalibrated, 0.0), max(uncertainty - recalibrated, 0.0), uncertainty
+    )
