@@ -21,62 +21,68 @@ MAX_SWEEPS = 100
 
 @dataclass(frozen=True)
 class Prior:
-    """Independent N(0, sd²) coefficients. Those in `groups[k]` share an sd that is learned.
+    """Independent N(0, σ²) coefficients.
 
-    Each learned sd has an exponential hyperprior, whose mean is the group's value in `sd`.
+    Without `group`, σ is `scale`. With it, coefficients that have the same label share a σ that
+    is learned, under an exponential hyperprior whose mean is their `scale`.
     """
 
-    sd: Floats
-    groups: tuple[Ints, ...] = ()
+    scale: Floats
+    group: Ints | None = None
+
+    @classmethod
+    def learned(cls, *blocks: tuple[int, float]) -> Prior:
+        """One learned σ for each (width, scale) block of consecutive coefficients."""
+        widths, scales = zip(*blocks, strict=True)
+        return cls(np.repeat(scales, widths), np.repeat(np.arange(len(blocks)), widths))
 
 
 @dataclass(frozen=True)
 class Propagated:
-    """The posterior, the prior sds that it ended with, and each row's cavity."""
+    """The posterior, the prior sds that it ended with, and the cavities' means and variances."""
 
     posterior: Gaussian
     sd: Floats
-    loo_mean: Floats
-    loo_variance: Floats
+    cavities: tuple[Floats, Floats]
 
 
 def propagate(
     X: Floats,
     likelihood: Likelihood,
     prior: Prior,
-    start: Gaussian | None = None,
-    tolerance: float = 0.01,
+    start: tuple[Floats, Floats] | None = None,
+    tolerance: float = 0.02,
 ) -> Propagated:
-    """Sweep until no coefficient moves by more than `tolerance` of its posterior sd."""
-    sd = prior.sd.copy()
+    """Sweep until no coefficient moves by more than `tolerance` of its posterior sd.
+
+    `start` is a guess at the cavities, from any similar model of the same rows.
+    """
     n, d = X.shape
-    posterior = start or Gaussian(np.zeros(d), np.zeros((d, d)))
-    mean, variance = posterior.project(X) if start else np.zeros((2, n))
+    mean, variance = start or np.zeros((2, n))
     precision, shift = np.zeros((2, n))
-    step, last_move = 1.0, np.zeros(d)
+    sd, coef, last_move, step = prior.scale, np.zeros(d), np.zeros(d), 1.0
     for sweep in range(MAX_SWEEPS):
         slope, curvature = likelihood.smoothed(mean, variance)
         new_precision, new_shift = _sites(mean, variance, slope, curvature)
         precision += step * (new_precision - precision)
         shift += step * (new_shift - shift)
         information, pull = gram(X, precision), shift @ X
-        cov = covariance(information, sd**-2.0)
-        change = 0.0
-        if prior.groups and (sweep or start):
-            before, sd = sd, _learn_scales(Gaussian(cov @ pull, cov), sd, prior)
-            change = np.abs(np.log(sd / before)).max()
+        cov, change = covariance(information, sd**-2.0), 0.0
+        if prior.group is not None:
+            before, sd = sd, _learn_scales(Gaussian(cov @ pull, cov), sd, prior.group, prior.scale)
+            change = np.abs(np.log(sd / before)).max() / 4
             cov = covariance(information, sd**-2.0)
-        if isinstance(likelihood, Censored):
+        if sweep and isinstance(likelihood, Censored):
             change = max(change, likelihood.learn_noise(slope, curvature))
-        previous, posterior = posterior, Gaussian(cov @ pull, cov)
-        move = (posterior.mean - previous.mean) / np.sqrt(cov.diagonal())
+        posterior = Gaussian(cov @ pull, cov)
+        move, coef = (posterior.mean - coef) / np.sqrt(cov.diagonal()), posterior.mean
         mean, variance = _cavities(*posterior.project(X), precision, shift)
-        if (sweep or start) and max(np.abs(move).max(), change) < tolerance * step:
+        if sweep and max(np.abs(move).max(), change) < tolerance * step:
             break
-        if move @ last_move < -0.5 * last_move @ last_move:  # overshooting: take shorter steps
-            step = max(step / 2, 0.1)
+        if sweep > 1 and move @ last_move < -0.5 * last_move @ last_move:
+            step = max(step / 2, 0.1)  # overshooting
         last_move = move
-    return Propagated(posterior, sd, mean, variance)
+    return Propagated(posterior, sd, (mean, variance))
 
 
 def _sites(
@@ -95,15 +101,12 @@ def _cavities(
     return (mean - variance * shift) / kept, variance / kept
 
 
-def _learn_scales(posterior: Gaussian, sd: Floats, prior: Prior) -> Floats:
-    """One fixed-point step toward the log sds that maximise evidence × hyperprior (MacKay 1992).
+def _learn_scales(posterior: Gaussian, sd: Floats, group: Ints, scale: Floats) -> Floats:
+    """One fixed-point step toward the log σs that maximise evidence × hyperprior (MacKay 1992).
 
-    At the optimum, σ² = (‖m‖² + σ²) / (γ + σ / θ), where γ counts the coefficients that the data
-    determine and θ is the hyperprior's mean.
+    At the optimum σ² = (‖m‖² + σ²) / (γ + σ / θ), where γ counts the group's coefficients that
+    the data determine, m is their mean and θ is the hyperprior's.
     """
-    determined = 1 - posterior.cov.diagonal() / sd**2
-    sd = sd.copy()
-    for group in prior.groups:
-        now, m = sd[group[0]], posterior.mean[group]
-        sd[group] = np.sqrt((m @ m + now**2) / (determined[group].sum() + now / prior.sd[group[0]]))
-    return sd
+    determined = np.bincount(group, 1 - posterior.cov.diagonal() / sd**2)[group]
+    size = np.bincount(group, posterior.mean**2)[group]
+    return np.sqrt((size + sd**2) / (determined + sd / scale))

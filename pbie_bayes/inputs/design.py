@@ -56,8 +56,14 @@ class Design:
         return cls.learn_and_transform(table)[0]
 
     @classmethod
-    def learn_and_transform(cls, table: Table) -> tuple[Design, Floats]:
-        """Learn the encoding and apply it, reading the table once."""
+    def learn_and_transform(
+        cls, table: Table, even_indicators: bool = False
+    ) -> tuple[Design, Floats]:
+        """Learn the encoding and apply it, reading the table once.
+
+        With `even_indicators`, a two-valued feature is scaled as if its values were equally
+        common, so that one prior on all slopes does not expect huge effects of rare categories.
+        """
         frame = as_frame(table)
         columns = [str(label) for label in frame.columns]
         is_text = np.zeros(len(columns), dtype=bool)
@@ -72,6 +78,8 @@ class Design:
         _check_width(len(numeric) + len(gapped) + sum(map(len, levels)))
         raw = _join(numbers, gaps[:, gapped], words, levels)
         mean, sd = _moments(raw, gapped)
+        if even_indicators:
+            sd = _even(raw, sd, len(numeric))
         design = cls(columns, numeric, gapped, text, levels, mean, sd)
         return design, design._standardise(raw)
 
@@ -214,3 +222,16 @@ def _moments(raw: Floats, gapped: Ints) -> tuple[Floats, Floats]:
         mean[j], sd[j] = (present.mean(), present.std()) if len(present) else (0, 0)
     sd[sd <= 1e-13 * np.abs(mean)] = 0  # rounding error in a constant is not variation
     return mean, sd
+
+
+def _even(raw: Floats, sd: Floats, n_numeric: int) -> Floats:
+    """Scales at which moving between two values, or two categories, is a distance of 2."""
+    sd = sd.copy()
+    sd[n_numeric:][sd[n_numeric:] > 0] = np.sqrt(0.5)
+    head = np.sort(raw[:50, :n_numeric], axis=0)
+    few_values = np.count_nonzero(np.diff(head, axis=0) > 0, axis=0) < 2
+    for j in np.flatnonzero(few_values & (sd[:n_numeric] > 0)):
+        low, high = np.nanmin(raw[:, j]), np.nanmax(raw[:, j])
+        if not ((raw[:, j] > low) & (raw[:, j] < high)).any():
+            sd[j] = (high - low) / 2
+    return sd

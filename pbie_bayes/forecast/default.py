@@ -1,0 +1,228 @@
+"""The default forecaster: PBIE's four components, arranged so that P1, P2 and P3 are true."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, ndtri
+from sklearn.utils.validation import check_is_fitted
+
+from pbie_bayes.forecast import equations
+from pbie_bayes.forecast.equations import Values
+from pbie_bayes.forecast.half_life import choose_half_life
+from pbie_bayes.forecast.intuition import TrackRecord, intuition_update
+from pbie_bayes.forecast.pipeline import PBIEForecaster
+from pbie_bayes.forecast.readings import Readings, face_value
+from pbie_bayes.forecast.scenarios import (
+    PRIOR_SHARES,
+    LogisticScenario,
+    Scenario,
+    Training,
+    fit_custom,
+    fit_linear,
+    fit_rival,
+    named_recipes,
+)
+from pbie_bayes.forecast.stacking import Belief, pool, stacking_weights
+from pbie_bayes.forecast.summary import summarise
+from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.inputs.design import Design
+from pbie_bayes.inputs.roles import Column, Rows
+from pbie_bayes.inputs.settings import as_choice, as_real
+from pbie_bayes.inputs.values import as_level
+from pbie_bayes.results.storable import storable
+
+
+@storable("pbie-classifier")
+class PBIEClassifier(PBIEForecaster):
+    """A calibrated binary forecaster for few rows, drifting data and fallible experts.
+
+    The data's forecast ψ_adj(x) stacks Bayesian logistic scenarios, each averaged over its
+    posterior, and is worth n(x) rows. The experts' reports, read in the light of their record, give
+    a prior with mean μ worth κλ rows:
+
+        P_final = (n(x) ψ_adj + κλ μ) / (n(x) + κλ)
+
+    The penalty, the half-life, the stacking weights, the reading and κ are all learned, and
+    nothing is random. Text columns, missing cells and units need no preparation.
+
+    Parameters
+    ----------
+    half_life : "auto", float or None
+        In the time column's unit (days, for dates). None turns decay off.
+    time_column : name or position, optional
+        The column of X that holds the time.
+    expert_column : name or position, or a list of them, optional
+        The columns that hold experts' probabilities of the event. Cells may be empty.
+    kappa : float
+        The rows that a report is worth from an expert who has no record.
+    scenarios : "auto", None, dict or list
+        "auto" stacks a linear, a curved and a sparse model; None keeps the linear one alone. A
+        dict or list adds your own: each a list of columns, or a scikit-learn classifier, which
+        gets the encoded features.
+    use_uncertainty, use_intuition : bool
+        Ablation switches. Off means plugging in the posterior mean, and ignoring the experts.
+
+    Attributes
+    ----------
+    half_life_ : float or None
+    kappa_ : float
+        The rows that a report is worth before λ discounts it.
+    scenario_names_, scenario_weights_
+    readings_ : Readings or None
+        How the experts are read; None if they have no record.
+
+    Examples
+    --------
+    >>> from pbie_bayes.datasets import make_regime
+    >>> train, test = make_regime("low", random_state=0)
+    >>> model = PBIEClassifier(time_column="time", expert_column="expert").fit(train.X, train.y)
+    >>> model.predict_interval(test.X).shape
+    (40, 2)
+    """
+
+    def __init__(
+        self,
+        half_life: float | str | None = "auto",
+        *,
+        time_column: Column | None = None,
+        expert_column: Column | Sequence[Column] | None = None,
+        kappa: float = 10.0,
+        scenarios: Mapping[str, Any] | Sequence[Any] | str | None = "auto",
+        use_uncertainty: bool = True,
+        use_intuition: bool = True,
+    ) -> None:
+        self.half_life = half_life
+        self.time_column = time_column
+        self.expert_column = expert_column
+        self.kappa = kappa
+        self.scenarios = scenarios
+        self.use_uncertainty = use_uncertainty
+        self.use_intuition = use_intuition
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the half-life, then the scenarios, then how to read the experts."""
+        as_real(self.kappa, "kappa", 0)
+        recipes = named_recipes(self.scenarios)
+        table, y, time, reports = self._read(X, y, self.time_column, self.expert_column)
+        data, kept = self._decay_and_encode(table, y, time)
+
+        linear, rivals = fit_linear(data)
+        self.intercept_sd_, self.l2_ = float(linear.sd[0]), float(linear.sd[-1] ** -2)
+        fitted: dict[str, tuple[Scenario, Belief]] = {
+            "linear": (LogisticScenario(linear.posterior), Belief.from_log_odds(*linear.cavities))
+        }
+        for name in rivals if self.scenarios is not None else ():
+            scenario, fit = fit_rival(name, data, linear)
+            fitted[name] = scenario, Belief.from_log_odds(*fit.cavities)
+        for name, recipe in recipes.items():
+            fitted[name] = fit_custom(name, recipe, data, self.design_, fitted["linear"][1])
+        self.scenario_names_ = [*fitted]
+        self.scenarios_ = [scenario for scenario, _ in fitted.values()]
+        held_out = [belief for _, belief in fitted.values()]
+        prior = np.array([PRIOR_SHARES.get(name, PRIOR_SHARES["linear"]) for name in fitted])
+        self.scenario_weights_ = stacking_weights(held_out, data.y, data.weights, prior)
+
+        self._learn_experts(data, reports[kept], time[kept], held_out)
+        self.posterior_ = linear.posterior
+        return self
+
+    def predict_interval(self, X: Any, confidence_level: float = 0.95) -> Floats:
+        """Bounds on each row's true probability, of shape (n, 2).
+
+        They take in each scenario's and reading's posterior, and the disagreement among them.
+        """
+        z = ndtri((1 + as_level(confidence_level)) / 2)
+        parts, data, expert = self._beliefs(self._query(X))
+        update = self._synthesis(parts)
+        share = update["expert_weight"]
+        both = pool([data, expert], [1 - share, share])
+        lower, upper = (expit(both.log_odds + sign * np.sqrt(both.variance)) for sign in (-z, z))
+        p = update["p_final"]
+        return np.column_stack([np.minimum(lower, p), np.maximum(upper, p)])
+
+    def summary(self) -> str:
+        """What was learned, in words."""
+        check_is_fitted(self, "posterior_")
+        return summarise(self)
+
+    def _decay_and_encode(
+        self, table: pd.DataFrame, y: Floats, time: Floats
+    ) -> tuple[Training, Any]:
+        half_life, encoded = self.half_life, None
+        if isinstance(half_life, str):
+            as_choice(half_life, ("auto",), "half_life, unless a number or None,")
+            half_life = None
+            if self.time_column is not None:
+                encoded = Design.learn_and_transform(table, even_indicators=True)
+                half_life = choose_half_life(encoded[1], y, time)
+        kept, weights = self._weigh(time, self._decay_rate(half_life), self.t_latest_)
+        self.half_life_ = float(half_life) if half_life and self.gamma_ else None
+        if encoded is None or len(weights) < len(y):
+            encoded = Design.learn_and_transform(table.iloc[kept], even_indicators=True)
+        self.design_, features = encoded
+        return Training(features, y[kept], weights, self.design_.source), kept
+
+    def _learn_experts(
+        self, data: Training, reports: Floats, time: Floats, held_out: list[Belief]
+    ) -> None:
+        given = ~np.isnan(reports) & bool(self.use_intuition)
+        self.recorded_experts_ = np.flatnonzero(given.any(axis=0))
+        rows = np.flatnonzero(given.any(axis=1))
+        reports, pooled = reports[rows][:, self.recorded_experts_], np.full(len(time), np.nan)
+        self.readings_ = None
+        if len(rows):
+            pooled[rows] = np.nanmean(reports, axis=1)
+            belief = pool(held_out, self.scenario_weights_).take(rows)
+            self.readings_ = Readings.learn(data.take(rows), reports, belief, self.kappa)
+        dated = None if self.time_column is None else time
+        self.record_ = TrackRecord.learn(pooled, data.y, dated, self.gamma_)
+        lam = max(equations.trust(self.record_.latest), 1e-3)
+        self.kappa_ = float(self.readings_.strength / lam if self.readings_ else self.kappa)
+
+    def _beliefs(self, rows: Rows) -> tuple[dict[str, Values], Belief, Belief]:
+        """The parts of each forecast, the data's belief, and the experts' (the data's if none)."""
+        linear, *others = self.scenarios_
+        base = linear.believe(rows.features, None)
+        scenarios = [base, *(scenario.believe(rows.features, base) for scenario in others)]
+        if not self.use_uncertainty:
+            scenarios = [belief.plug_in() for belief in scenarios]
+        data = pool(scenarios, self.scenario_weights_)
+
+        given = ~np.isnan(rows.expert) & bool(self.use_intuition)
+        known = given[:, self.recorded_experts_].any(axis=1)
+        unknown = given.any(axis=1) & ~known
+        expert = data
+        if self.readings_ is not None and known.any():
+            reports = rows.expert[known][:, self.recorded_experts_]
+            read = self.readings_.believe(
+                rows.features[known], reports, data.take(known), self.kappa
+            )
+            expert = expert.replace(known, read)
+        if unknown.any():
+            expert = expert.replace(unknown, face_value(rows.expert[unknown], self.kappa))
+        evidence = data.evidence
+        parts = {
+            "psi_base": scenarios[0].p,
+            "scenario_forecast": np.column_stack([belief.p for belief in scenarios]),
+            "psi_scen": data.p,
+            "psi_adj": data.p,
+            "evidence": evidence,
+            "successes": evidence * data.p,
+            "mu": np.where(known | unknown, expert.p, np.nan),
+            "kappa": np.where(unknown, self.kappa, self.kappa_),
+            "ece": np.where(unknown, 0, self.record_.latest),
+        }
+        return parts, data, expert
+
+    def _parts(self, rows: Rows) -> dict[str, Values]:
+        return self._beliefs(rows)[0]
+
+    def _synthesis(self, parts: Mapping[Any, Values]) -> dict[str, Values]:
+        update = intuition_update(parts)
+        strength = parts["kappa"] * update["trust"]
+        weight = strength / (parts["evidence"] + strength)
+        return update | {"expert_weight": weight, "p_final": update["psi_post"]}
