@@ -43,7 +43,7 @@ class World:
         return np.cos(angle) * (features @ self.first) + np.sin(angle) * (features @ self.last)
 
     def sample(self, time: Floats, rng: np.random.Generator) -> "PBIEData":
-        """One row at each time. The expert draws last, so changing it changes no other draw."""
+        """One row at each time. Changing the expert changes no other draw, now or later."""
         n, d = len(time), len(self.last)
         features = rng.standard_normal((n, d))
         latent, private = rng.standard_normal((2, n))
@@ -53,9 +53,10 @@ class World:
         y = (rng.random(n) < p_true).astype(np.intp)
         X = pd.DataFrame(features, columns=[f"x{j + 1}" for j in range(d)], copy=False)
         X["time"] = time
+        experts_own = np.random.default_rng(rng.integers(2**63))
         if self.expert is not None:
             X["expert"] = expert_reports(
-                self.expert, log_odds, private, self.expert_noise, self.delta_max, rng
+                self.expert, log_odds, private, self.expert_noise, self.delta_max, experts_own
             )
         return PBIEData(X, y, p_true, self)
 
@@ -139,18 +140,26 @@ def make_pbie_data(
 
 
 def make_regime(
-    regime: str = "low", *, random_state: Seed = None, **options: Any
+    regime: str | int = "low", *, random_state: Seed = None, **options: Any
 ) -> tuple[PBIEData, PBIEData]:
     """(training rows, test rows) of the regime "low", "medium" or "high", split 80/20.
 
     Each is a stratified subsample of one population of 100,000 rows, so one seed gives the same
-    world in all three. `options` go to `make_pbie_data`.
+    world in all three. A number in place of the name gives that many rows. `options` go to
+    `make_pbie_data`.
 
     >>> train, test = make_regime("low", random_state=0)
     >>> len(train.y), len(test.y)
     (160, 40)
     """
-    size = REGIMES[as_choice(regime, tuple(REGIMES), "regime")]
+    size = regime_size(regime)
     rng = as_rng(random_state)
-    population = make_pbie_data(REGIMES["high"], random_state=rng, **options)
+    population = make_pbie_data(max(size, REGIMES["high"]), random_state=rng, **options)
     return population.take(stratified_rows(population.y, size, rng)).split(0.2, rng)
+
+
+def regime_size(regime: str | int) -> int:
+    """The rows of a regime given by name or by number."""
+    if isinstance(regime, str):
+        return REGIMES[as_choice(regime, REGIMES, "regime")]
+    return as_count(regime, "a regime's number of rows", 10)

@@ -1,0 +1,102 @@
+"""What each component of a PBIE forecaster adds, and how it stands up to a worse expert."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Unpack
+
+import xarray as xr
+
+from pbie_bayes.datasets.experts import EXPERTS
+from pbie_bayes.datasets.forecasting import DRIFTS
+from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.studies.comparison import plan_comparison
+from pbie_bayes.studies.models import Models, parameters, with_settings
+from pbie_bayes.studies.plans import Plan, RunOptions, Seeds
+from pbie_bayes.studies.regimes import Regimes, simulated
+from pbie_bayes.studies.roster import DEFAULT, PUBLISHED, baselines, forecasters, references
+
+COMPONENTS = ("decay", "uncertainty", "scenarios", "intuition")
+REMOVALS = {"nothing": (), **{name: (name,) for name in COMPONENTS}, "all four": COMPONENTS}
+NOISES = (0.0, 0.05, 0.1)
+
+
+def ablate(
+    models: Models, regimes: Regimes = "low", *, seeds: Seeds = 30, **options: Unpack[RunOptions]
+) -> xr.Dataset:
+    """Table 5: `compare` for PBIE classifiers, with one more dimension, `removed`.
+
+    Its labels are "nothing", "decay", "uncertainty", "scenarios", "intuition" and "all four".
+    """
+    return plan_ablation(models, regimes, seeds).run(**options)
+
+
+def vary_noise(
+    models: Models,
+    noises: Sequence[float] = NOISES,
+    size: str | int = "low",
+    *,
+    seeds: Seeds = 30,
+    **options: Unpack[RunOptions],
+) -> xr.Dataset:
+    """Table 6: `compare` with one regime per `noise` of the expert. Only the noise differs."""
+    return plan_noise(models, noises, size, seeds).run(**options)
+
+
+def without(forecaster: Any, components: Iterable[str]) -> Any:
+    """An unfitted copy of a PBIE classifier with these components switched off."""
+    has = parameters(forecaster)
+    if "use_intuition" not in has:
+        raise InputError(f"only a PBIE classifier can be ablated, not {type(forecaster).__name__}")
+    switches: dict[str, Any] = {}
+    for name in components:
+        setting = "half_life" if name == "decay" else name
+        switches |= {f"use_{name}": False} if f"use_{name}" in has else {setting: None}
+    return with_settings(forecaster, switches)
+
+
+def plan_ablation(models: Models, regimes: Regimes, seeds: Seeds) -> Plan:
+    """The cells of `ablate`."""
+    variants = {
+        f"{name} less {removed}": without(model, components)
+        for removed, components in REMOVALS.items()
+        for name, model in models.items()
+    }
+
+    def unstack(scores: xr.Dataset) -> xr.Dataset:
+        grid = scores.coarsen(model=len(models)).construct(model=("removed", "forecaster"))
+        grid = grid.drop_vars("model").rename(forecaster="model")
+        return grid.assign_coords(removed=list(REMOVALS), model=list(map(str, models)))
+
+    return plan_comparison(variants, regimes, seeds).then(unstack)
+
+
+def plan_noise(models: Models, noises: Sequence[float], size: str | int, seeds: Seeds) -> Plan:
+    """The cells of `vary_noise`."""
+    levels = list(dict.fromkeys(noises))
+    regimes = {f"noise {noise}": simulated(size, expert_noise=noise) for noise in levels}
+    plan = plan_comparison(models, regimes, seeds)
+    return plan.then(lambda scores: scores.assign_coords(noise=("regime", levels)))
+
+
+def plan_experts(seeds: Seeds) -> Plan:
+    """Every kind of expert, in the low regime."""
+    regimes = {expert: simulated("low", expert=expert) for expert in EXPERTS}
+    models = _with_and_without("intuition", "expert") | baselines(["logistic"], expert=True)
+    return plan_comparison(models | references(), regimes, seeds)
+
+
+def plan_drift(sizes: Sequence[str], seeds: Seeds) -> Plan:
+    """Each kind of drift. There is no expert, who would know the present and so hide it."""
+    regimes = {
+        f"{drift or 'no drift'}, {size}": simulated(size, drift=drift, expert=None)
+        for size in sizes
+        for drift in (None, *DRIFTS)
+    }
+    return plan_comparison(_with_and_without("decay", "decay"), regimes, seeds)
+
+
+def _with_and_without(component: str, label: str) -> dict[str, Any]:
+    models = {}
+    for name in (PUBLISHED, DEFAULT):
+        models[name] = forecasters()[name]
+        models[f"{name}, no {label}"] = without(models[name], [component])
+    return models | baselines(["logistic"])

@@ -1,0 +1,166 @@
+"""Where a study's rows come from. A regime turns a seed into training and scoring rows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pbie_bayes.datasets.forecasting import (
+    DAYS,
+    make_pbie_data,
+    make_regime,
+    regime_size,
+    stratified_rows,
+)
+from pbie_bayes.inputs.arrays import Floats, Ints
+from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.inputs.outcome import code_outcome
+from pbie_bayes.inputs.roles import Column, Roles, as_table
+from pbie_bayes.metrics.forecasts import as_forecast
+
+TEST_SHARE = 0.2
+N_FRESH = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows, their 0/1 outcomes and, where they are known, their true probabilities."""
+
+    X: pd.DataFrame
+    y: Ints
+    p_true: Floats | None = None
+
+    def take(self, rows: Ints) -> "Sample":
+        """The rows at these positions."""
+        truth = None if self.p_true is None else self.p_true[rows]
+        return Sample(self.X.iloc[rows], self.y[rows], truth)
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """One seed's rows. `scored` holds the "test" split and, if there is one, a "fresh" sample."""
+
+    train: Sample
+    scored: dict[str, Sample]
+    roles: Roles = field(repr=False)
+
+
+type Regime = Callable[[int], Split]
+type Regimes = str | int | Regime | Sequence[str | int] | Mapping[str, str | int | Regime]
+
+
+def as_regimes(regimes: Regimes) -> dict[str, Regime]:
+    """Named regimes, from names such as "low", numbers of rows, regimes, or a mapping of them."""
+    if callable(regimes):
+        return {"data": regimes}
+    if not isinstance(regimes, Mapping):
+        sizes = regimes if np.ndim(regimes) else [regimes]
+        regimes = {str(size): size for size in sizes}  # type: ignore[union-attr, misc]
+    if not regimes:
+        raise InputError("a study needs at least one regime")
+    return {name: item if callable(item) else simulated(item) for name, item in regimes.items()}
+
+
+def simulated(size: str | int = "low", *, n_fresh: int = N_FRESH, **options: Any) -> Regime:
+    """The specification's generator; `options` go to `datasets.make_pbie_data`.
+
+    The test split is a stratified fifth of the rows, and is forecast on the last day. Under drift
+    such rows would be out of date, so new ones are drawn on that day.
+    """
+    make_pbie_data(1, **options)  # refuses bad options here, not in a worker
+    return partial(_simulate, regime_size(size), n_fresh, options)
+
+
+def _simulate(size: int, n_fresh: int, options: dict[str, Any], seed: int) -> Split:
+    rng = np.random.default_rng(seed)
+    if options.get("drift") is None:
+        train, test = make_regime(size, random_state=rng, **options)
+        test = replace(test, X=test.X.assign(time=DAYS))
+    else:
+        n_test = round(TEST_SHARE * size)
+        train = make_pbie_data(size - n_test, random_state=rng, **options)
+        test = train.fresh(n_test, rng)
+    fresh = train.fresh(max(n_fresh, len(test.y)), rng)
+    first, second, third = (Sample(data.X, data.y, data.p_true) for data in (train, test, fresh))
+    roles = Roles.learn(train.X, "time", "expert" if "expert" in train.X else None)
+    return Split(first, {"test": second, "fresh": third}, roles)
+
+
+def from_generator(
+    generator: Callable[[int, np.random.Generator], tuple[Any, ...]],
+    size: str | int = "low",
+    *,
+    time_column: Column | None = None,
+    expert_column: Column | None = None,
+    n_fresh: int = N_FRESH,
+) -> Regime:
+    """Your own simulation: `generator(n, rng)` returns `(X, y)` or `(X, y, p_true)`.
+
+    It is called once per seed, for `size + n_fresh` rows, which are divided as in `from_table`.
+    """
+    roles = {"time_column": time_column, "expert_column": expert_column}
+    return partial(_generate, generator, regime_size(size), n_fresh, roles)
+
+
+def _generate(
+    generator: Callable[..., Any], size: int, n_fresh: int, roles: dict[str, Any], seed: int
+) -> Split:
+    drawn = generator(size + n_fresh, np.random.default_rng(seed).spawn(1)[0])
+    if not isinstance(drawn, tuple) or len(drawn) not in (2, 3):
+        raise InputError("a generator must return (X, y) or (X, y, p_true)")
+    X, y, p_true = (*drawn, None)[:3]
+    return from_table(X, y, size, p_true=p_true, n_fresh=n_fresh, **roles)(seed)
+
+
+def from_table(
+    X: Any,
+    y: Any,
+    size: str | int | None = None,
+    *,
+    time_column: Column | None = None,
+    expert_column: Column | None = None,
+    positive: object = None,
+    p_true: Any = None,
+    n_fresh: int = N_FRESH,
+) -> Regime:
+    """Your own table. Each seed takes `size` rows, by default half, and splits them 80/20.
+
+    The rows are a stratified subsample, and up to `n_fresh` others are the fresh sample. With a
+    time column they are a window: the test split is its end, and the fresh sample comes after it.
+    Seeds share rows, so intervals over seeds describe this table, not the population behind it.
+    """
+    table, outcome = as_table(X), code_outcome(y, positive)[0]
+    if len(table) != len(outcome):
+        raise InputError(f"X has {len(table):,} rows, but y has {len(outcome):,}")
+    rows = regime_size(len(table) // 2 if size is None else size)
+    if rows > len(table):
+        raise InputError(f"size asks for {rows:,} rows, but the table has {len(table):,}")
+    truth = None if p_true is None else as_forecast(p_true, "p_true", len(table))
+    roles = Roles.learn(table, time_column, expert_column)
+    time = roles.split(table)[1]
+    return partial(_divide, Sample(table, outcome, truth), roles, time, rows, n_fresh)
+
+
+def _divide(
+    data: Sample, roles: Roles, time: Floats | None, size: int, n_fresh: int, seed: int
+) -> Split:
+    rng, n_test = np.random.default_rng(seed), round(TEST_SHARE * size)
+    if time is None:
+        chosen = stratified_rows(data.y, size, rng)
+        held = stratified_rows(data.y[chosen], n_test, rng)
+        train, test = np.delete(chosen, held), chosen[held]
+        rest = rng.permutation(np.delete(np.arange(len(data.y)), chosen))
+    else:
+        order = np.argsort(time, kind="stable")
+        start = rng.integers(max(len(order) - size - n_test, 0) + 1)
+        past, test, rest = np.split(order[start:], [size - n_test, size])
+        train = past[time[past] < time[test[0]]]  # a time stamp is never on both sides
+        if not len(train):
+            raise InputError("too few distinct times to train on the past: raise size")
+    scored = {"test": data.take(test)}
+    if len(rest[:n_fresh]):
+        scored["fresh"] = data.take(rest[:n_fresh])
+    return Split(data.take(train), scored, roles)

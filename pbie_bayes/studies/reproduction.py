@@ -1,0 +1,83 @@
+"""The whole published study, and what it lacks, in one run."""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from pbie_bayes.datasets.forecasting import REGIMES, PBIEData, make_pbie_data
+from pbie_bayes.inputs.settings import as_choice
+from pbie_bayes.results.tree import new_result
+from pbie_bayes.studies.claims import judge_claims
+from pbie_bayes.studies.comparison import paired_differences, plan_comparison
+from pbie_bayes.studies.components import (
+    NOISES,
+    plan_ablation,
+    plan_drift,
+    plan_experts,
+    plan_noise,
+)
+from pbie_bayes.studies.hypotheses import judge_hypotheses
+from pbie_bayes.studies.intervals import plan_intervals
+from pbie_bayes.studies.plans import RunOptions, Seeds, as_seeds, run_plans
+from pbie_bayes.studies.roster import DEFAULT, baselines, forecasters, published, references
+
+OTHER_DEFAULTS = {"alpha_s": (0.5, 0.7, 0.9), "kappa": (1, 100)}
+"""The specification gives no defaults, so each claim is judged at these values too."""
+
+
+def reproduce(
+    regimes: str | Sequence[str] = tuple(REGIMES),
+    *,
+    seeds: Seeds = 30,
+    **options: Unpack[RunOptions],
+) -> xr.DataTree:
+    """Run the study. Every result has the groups `generator`, `comparison` and `differences`.
+
+    The low regime adds `ablation`, `sensitivity`, `experts` and `binning`, and from them the
+    `hypotheses` and `claims`. The low and medium regimes add `drift`.
+    """
+    asked = [regimes] if isinstance(regimes, str) else regimes
+    chosen = sorted({as_choice(name, REGIMES, "regime") for name in asked}, key=REGIMES.__getitem__)
+    listed = as_seeds(seeds)
+    models = forecasters() | baselines() | baselines(expert=True) | references()
+    plans = {"comparison": plan_comparison(models, chosen, listed)}
+    if small := [name for name in chosen if name != "high"]:
+        plans["drift"] = plan_drift(small, listed)
+    if "low" in chosen:
+        variants = forecasters() | other_readings()
+        plans |= {
+            "ablation": plan_ablation(variants, "low", listed),
+            "sensitivity": plan_noise(variants, NOISES, "low", listed),
+            "experts": plan_experts(listed),
+            "binning": plan_intervals(None, 0.9, listed),
+        }
+    groups = run_plans(plans, **options)
+    population = make_pbie_data(REGIMES["high"], random_state=listed[0])
+    groups["generator"] = describe_generator(population)
+    groups["differences"] = paired_differences(groups["comparison"], DEFAULT)
+    if "low" in chosen:
+        scores = [groups[name] for name in ("comparison", "ablation", "sensitivity", "binning")]
+        groups["hypotheses"] = judge_hypotheses(scores[0], scores[1])
+        groups["claims"] = judge_claims(scores[0], scores[1], scores[2], scores[3])
+    return new_result("study", groups, {"regimes": chosen, "seeds": listed})
+
+
+def other_readings() -> dict[str, Any]:
+    """The published form with one unstated default changed at a time, in both readings."""
+    return {
+        f"{reading}, {knob} = {value}": published(scenarios=reading, **{knob: value})
+        for reading in ("subsets", "scaled")
+        for knob, values in OTHER_DEFAULTS.items()
+        for value in values
+    }
+
+
+def describe_generator(data: PBIEData, n_bins: int = 40) -> xr.Dataset:
+    """`beta` over `feature`, and the `share` of rows in each bin of the true `probability`."""
+    counts, edges = np.histogram(data.p_true, n_bins, (0, 1))
+    return xr.Dataset(
+        {"beta": ("feature", data.beta), "share": ("probability", counts / counts.sum())},
+        {"feature": np.arange(1, len(data.beta) + 1), "probability": (edges[:-1] + edges[1:]) / 2},
+    )
