@@ -51,6 +51,7 @@ def add_file_options(parser: ArgumentParser) -> None:
     add("--dates", choices=["day-first", "month-first"], help="how to read 03/04/2025")
     add("--decimal", choices=["point", "comma"], help="how to read 1.234 and 1,234")
     add("--sheet", metavar="NAME", help="the sheet of a workbook (default: the largest)")
+    add("--header-row", type=int, metavar="N", help="the row of column names, counted from 1")
     add("--encoding", metavar="NAME", help="the encoding of a text file, such as cp1252")
 
 

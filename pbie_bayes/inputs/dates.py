@@ -14,7 +14,7 @@ type DateOrder = Literal["day-first", "month-first"]
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = (
     r"(?i)(?:[a-z]+,? )?(?:"  # after an optional weekday:
-    r"\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.] ?\d\d?[-/.] ?\d\d"  # 2025-03-04, 4/3/25
+    r"\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.] ?\d\d?[-/.] ?(?:\d\d){1,2}(?:$|[ ,t])"  # 2025-03-04, 4/3/25
     r"|\d{4}[-/](?:0\d|1[0-2])$|\d\d?/\d{4}$|\d{4}-?q[1-4]$|\d{8}t\d"  # 2025-03, 2025Q1
     rf"|(?:\d\d?(?:st|nd|rd|th|\.)?[-/ ]?|\d{{4}}[-/ ]){_MONTH}\.?[-/, ]*\d"  # 4 March 2025
     rf"|{_MONTH}\.?[-/ ](?:\d\d?(?:st|nd|rd|th)?[-/, ]+\d\d|\d{{4}}))"  # March 4, 2025

@@ -1,5 +1,6 @@
 """Numbers as people write them: 1,234.5 or 1.234,5, 70%, $12, with a typographic minus."""
 
+from numbers import Number
 from typing import Literal
 
 import numpy as np
@@ -22,16 +23,22 @@ _PLAIN = r"[+-]?(?:(?:\d+[{decimal}]?\d*|[{decimal}]\d+)(?:e[+-]?\d+)?|inf|infin
 def parse_numbers(cells: pd.Series, decimal: Decimal = ".") -> tuple[Floats, Bools]:
     """Each cell's number (NaN if it has none), and a mask of the cells that hold something else.
 
-    >>> parse_numbers(pd.Series(["1.234,5", "−7 %", "n/a", "high"]), decimal=",")
-    (array([ 1.2345e+03, -7.0000e-02,         nan,         nan]), array([False, False, False,  True]))
-    """  # noqa: E501
+    >>> numbers, unread = parse_numbers(pd.Series(["1.234,5", "−7 %", "n/a", "high"]), ",")
+    >>> numbers.tolist(), unread.tolist()
+    ([1234.5, -0.07, nan, nan], [False, False, False, True])
+    """
     codes, distinct = pd.factorize(cells)
-    text = pd.Series(distinct, dtype=object).astype("str").str.lower()
-    text = text.str.replace("[\\s\u00a0\u202f\u2009]+", " ", regex=True).str.strip()
-    empty = text.isin(NO_NUMBER).to_numpy()
+    numbers, unread = _parse_text(pd.Series(distinct).astype("str"), decimal)
+    if distinct.dtype == object:  # a cell that is a number already has no decimal mark to doubt
+        native = np.array([isinstance(cell, Number) for cell in distinct], dtype=bool)
+        numbers[native], unread[native] = distinct[native].astype(np.float64), False
+    return np.append(numbers, np.nan)[codes], np.append(unread, False)[codes]
 
-    text = text.replace({"true": "1", "false": "0"}) if cells.dtype == object else text
-    text = text.str.replace("−", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+
+def _parse_text(text: pd.Series, decimal: Decimal) -> tuple[Floats, Bools]:
+    text = text.str.lower().str.replace("[\\s\u00a0\u202f\u2009]+", " ", regex=True).str.strip()
+    empty = text.isin(NO_NUMBER).to_numpy()
+    text = text.str.replace("−", "-").str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
     percent = text.str.endswith("%").to_numpy()
     text = text.str.removesuffix("%").str.rstrip().str.replace(_CURRENCY, r"\1", regex=True)
     group = "," if decimal == "." else "."
@@ -42,4 +49,4 @@ def parse_numbers(cells: pd.Series, decimal: Decimal = ".") -> tuple[Floats, Boo
     numbers = np.array(text.where(read).str.replace(",", ".").astype(np.float64))
     # Fifteen digits, so that 7.3% is the very float that 0.073 is.
     numbers[percent] = [float(f"{number / 100:.15g}") for number in numbers[percent]]
-    return np.append(numbers, np.nan)[codes], np.append(~read & ~empty, False)[codes]
+    return numbers, ~read & ~empty

@@ -1,0 +1,65 @@
+"""Read the files that a command names, with its options, and print what was left out."""
+
+from argparse import Namespace
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pbie_bayes.inputs.errors import InputError, listing
+from pbie_bayes.inputs.tables import read_table, read_written_and_typed
+from pbie_bayes.inputs.training import Training, select_training
+
+_FILE_OPTIONS = ("dates", "decimal", "sheet", "encoding", "header_row")
+_COLUMN_OPTIONS = ("outcome", "time", "expert", "positive", "features", "drop", "categorical")
+
+
+def read(args: Namespace, path: Path) -> pd.DataFrame:
+    """`read_table` with the options of `options.add_file_options`."""
+    return read_table(path, **_chosen(args, _FILE_OPTIONS))
+
+
+def read_training(args: Namespace) -> Training:
+    """The rows named by `options.add_forecast_columns`; with no file, the SUPPORT example."""
+    roles = _chosen(args, _COLUMN_OPTIONS)
+    if args.file is None:
+        from pbie_bayes.datasets.examples import example_path
+
+        print("No file given: using the SUPPORT example, 60-day survival with a physician's view.")
+        table = read_table(example_path("support"))
+        if args.outcome is None:
+            roles = {"outcome": "outcome", "expert": "expert"} | roles
+    else:
+        table = read(args, args.file)
+    if "outcome" not in roles:
+        raise InputError(f"Name the outcome with --outcome, among {listing(table.columns, 10)}.")
+    training = select_training(table, **roles)
+    print_notes(training.notes)
+    return training
+
+
+def predict_file(
+    model: Any, path: Path, args: Namespace, level: float | None = None
+) -> pd.DataFrame:
+    """A file's columns as they are written, then the model's prediction and its interval."""
+    from pbie_bayes.checks.prediction import beside, predict_table
+
+    written, table = read_written_and_typed(path, **_chosen(args, _FILE_OPTIONS))
+    try:
+        predictions = predict_table(model, table, level)
+    except InputError as error:
+        raise InputError(f"Cannot predict for {path}. {error}") from None
+    joined = beside(written, predictions)
+    print_notes(f"{path.name}: {note}" for note in joined.attrs["notes"])
+    return joined
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    """Print the notes on an input, one to a line."""
+    for note in notes:
+        print(note, flush=True)
+
+
+def _chosen(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
