@@ -1,0 +1,153 @@
+"""Building blocks for a logistic model. Call them inside `with new_model(data):`.
+
+A hyperparameter may be a number or a random variable. A number becomes `pm.Data`, so changing it
+compiles nothing.
+"""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.graph.basic import Variable
+
+from pbie_bayes.bayes.data import ModelData
+from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.inputs.roles import Rows
+
+type Tensor = Any
+"""A PyTensor expression, a random variable or a number."""
+
+FLAT_SD = 1e6
+"""Stands in for an infinite prior sd, so that flat and proper priors share one compiled model."""
+
+ROW_DIMS = {
+    "features": ("obs", "feature"),
+    "time": ("obs",),
+    "report": ("obs", "expert"),
+    "reported": ("obs", "expert"),
+}
+"""The containers that prediction fills with new rows."""
+
+
+def new_model(data: ModelData) -> pm.Model:
+    """An empty model that holds the rows as `pm.Data`.
+
+    The containers are `features`, `outcome`, `weight`, `time` (0 if there is none), `report` (0.5
+    where an expert gave none) and `reported` (1 where they gave one).
+    """
+    coords = {
+        "obs": np.arange(len(data.outcome)),
+        "feature": list(data.feature_names),
+        "expert": np.arange(data.expert.shape[1]),
+    }
+    with pm.Model(coords=coords) as model:
+        for name, values in row_values(data).items():
+            pm.Data(name, values, dims=ROW_DIMS[name])
+        pm.Data("outcome", data.outcome, dims="obs")
+        pm.Data("weight", data.weight, dims="obs")
+    return model
+
+
+def row_values(rows: Rows) -> dict[str, np.ndarray]:
+    """What each container of `ROW_DIMS` holds for these rows."""
+    return {
+        "features": rows.features,
+        "time": np.zeros(len(rows.features)) if rows.time is None else rows.time,
+        "report": np.nan_to_num(rows.expert, nan=0.5),
+        "reported": np.isfinite(rows.expert).astype(float),
+    }
+
+
+def hyperparameter(name: str, value: Tensor) -> Tensor:
+    """A random variable as it is; numbers as `pm.Data` of this name."""
+    return value if isinstance(value, Variable) else pm.Data(name, np.asarray(value, dtype=float))
+
+
+def intercept_prior(sd: Tensor) -> Tensor:
+    """`intercept` ~ N(0, sd²). An infinite sd is a flat prior, and 0 leaves the intercept out."""
+    if not isinstance(sd, Variable):
+        if sd == 0:
+            return pt.zeros(())
+        sd = min(sd, FLAT_SD)
+    return pm.Normal("intercept", 0, hyperparameter("intercept_sd", sd))
+
+
+def ridge_prior(l2: Tensor) -> Tensor:
+    """`beta` ~ N(0, I / l2): the prior whose mode is the fit with an L2 penalty."""
+    if not isinstance(l2, Variable):
+        return pm.Normal("beta", 0, pm.Data("l2", max(l2, FLAT_SD**-2)) ** -0.5, dims="feature")
+    return scaled_normal("beta", l2**-0.5, dims="feature")
+
+
+def horseshoe_prior(expected_nonzero: Tensor, slab_sd: Tensor = 2.0, slab_df: float = 8) -> Tensor:
+    """`beta` under the regularised horseshoe (Piironen and Vehtari 2017).
+
+    βⱼ ~ N(0, 1 / (1 / (τ λⱼ)² + 1 / c²)), with λⱼ ~ C⁺(0, 1) and c² ~ Inv-χ²(`slab_df`, `slab_sd`²).
+    τ ~ N⁺(0, τ₀²), where τ₀ = m / (d − m) · 2 / √n_eff expects m of the d slopes to matter.
+    """
+    model = pm.modelcontext(None)
+    m, d = hyperparameter("expected_nonzero", expected_nonzero), model["features"].shape[1]
+    tau = pm.HalfNormal("tau", m / pt.maximum(d - m, 1) * 2 / pt.sqrt(model["weight"].sum()))
+    local = pm.HalfCauchy("local_scale", 1, dims="feature")
+    slab_sd = hyperparameter("slab_sd", slab_sd)
+    slab = pm.InverseGamma("slab_variance", slab_df / 2, slab_df / 2 * slab_sd**2)
+    return scaled_normal("beta", ((tau * local) ** -2 + 1 / slab) ** -0.5, dims="feature")
+
+
+def scaled_normal(name: str, sd: Tensor, dims: Any, mean: Tensor = 0) -> Tensor:
+    """N(mean, sd²) as mean + sd × N(0, 1), which NUTS crosses easily when sd is itself random."""
+    return pm.Deterministic(name, mean + sd * pm.Normal(f"{name}_z", dims=dims), dims=dims)
+
+
+def linear_predictor(intercept: Tensor, beta: Tensor) -> Tensor:
+    """Each row's log-odds, intercept + βᵀx."""
+    return intercept + pt.dot(pm.modelcontext(None)["features"], beta)
+
+
+def random_walk(data: ModelData, drift: Tensor, n_steps: int = 8) -> Tensor:
+    """What drift adds to each row's log-odds, when `intercept` and `beta` are the latest values.
+
+    Going back over the training period, each coefficient takes `n_steps` Gaussian steps, joined by
+    straight lines, and so moves with sd `drift` in all. A later row gets the latest coefficients.
+    """
+    if data.time is None or np.ptp(data.time) == 0:
+        raise InputError("a random walk needs a time column with at least two different times")
+    model = pm.modelcontext(None)
+    model.add_coords({"step": np.arange(n_steps), "term": np.arange(data.features.shape[1] + 1)})
+    age = (pm.Data("latest", data.time.max()) - model["time"]) / pm.Data("span", np.ptp(data.time))
+    taken = pt.clip(age[:, None] * n_steps - np.arange(n_steps), 0, 1)
+    sd = hyperparameter("drift", drift) / np.sqrt(n_steps)
+    steps = scaled_normal("steps", sd, dims=("term", "step"))
+    return (taken * (steps[0] + pt.dot(model["features"], steps[1:]))).sum(axis=1)
+
+
+def decayed_likelihood(logit: Tensor, weight: Tensor = None) -> Tensor:
+    """Record `logit`, and observe `y` with log-likelihood Σᵢ wᵢ log p(yᵢ | logitᵢ).
+
+    The weights default to the data's; pass 1 for a model that explains drift by itself. Forward
+    sampling draws plain Bernoulli outcomes.
+    """
+    model = pm.modelcontext(None)
+    return pm.CustomDist(
+        "y",
+        pm.Deterministic("logit", logit, dims="obs"),
+        model["weight"] if weight is None else weight,
+        logp=lambda y, logit, weight: -weight * pt.softplus((1 - 2 * y) * logit),
+        dist=lambda logit, weight, size: pm.Bernoulli.dist(logit_p=logit, size=size),
+        observed=model["outcome"],
+        dims="obs",
+    )
+
+
+def time_decay_likelihood(logit: Tensor, gamma: Tensor, t_query: float) -> Tensor:
+    """`decayed_likelihood` with wᵢ = exp(−γ (t_query − tᵢ)).
+
+    p^w does not sum to 1 over y, and rises as w falls, so a random γ would run to infinity. A
+    random γ therefore gets the normalised form, p^w / (p^w + (1 − p)^w) = σ(w · logit).
+    """
+    age = pt.maximum(hyperparameter("t_query", t_query) - pm.modelcontext(None)["time"], 0)
+    weight = pt.exp(-hyperparameter("gamma", gamma) * age)
+    if isinstance(gamma, Variable):
+        return decayed_likelihood(weight * logit, weight=1)
+    return decayed_likelihood(logit, weight)

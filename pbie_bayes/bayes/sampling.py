@@ -1,0 +1,199 @@
+"""NUTS on any PyMC model, through nutpie, and whether the run can be believed."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import nutpie
+import pymc as pm
+import xarray as xr
+from arviz_stats.base import array_stats
+from scipy.optimize import minimize
+
+from pbie_bayes.bayes import graphs
+from pbie_bayes.bayes.compiled import compiled_for
+from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.inputs.settings import Seed, as_count, as_rng
+from pbie_bayes.runner.threads import one_thread
+
+MAX_R_HAT = 1.01
+MIN_ESS = 400
+TARGETS = (0.8, 0.95, 0.99, 0.999)
+"""Acceptance rates to aim for. A run that diverges is repeated at the next, with smaller steps."""
+
+_STATS = ["diverging", "energy", "logp", "step_size", "n_steps", "depth", "mean_tree_accept"]
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """How long to sample. The draws depend on these and the seed, and not on `cores`."""
+
+    draws: int = 1000
+    tune: int = 300
+    chains: int = 4
+    cores: int | None = None
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        as_count(self.draws, "draws", 10)
+        as_count(self.tune, "tune", 10)
+        as_count(self.chains, "chains", 2)
+
+    def say(self, message: str) -> None:
+        """Report a step on standard error, if `progress` is on."""
+        if self.progress:
+            print(f"{message} ...", file=sys.stderr, flush=True)
+
+
+@dataclass(frozen=True)
+class Health:
+    """The worst R-hat and effective sample sizes over the parameters, and the divergences."""
+
+    r_hat: float
+    ess_bulk: float
+    ess_tail: float
+    divergences: int
+
+    @property
+    def ok(self) -> bool:
+        """R-hat at most 1.01, both sample sizes at least 400, and no divergence."""
+        enough = self.ess_bulk >= MIN_ESS and self.ess_tail >= MIN_ESS
+        return self.r_hat <= MAX_R_HAT and enough and self.divergences == 0
+
+
+@dataclass(frozen=True)
+class Run:
+    """The draws from one model."""
+
+    model: pm.Model
+    posterior: xr.Dataset
+    sample_stats: xr.Dataset
+    position: Floats
+    """Each draw as one unconstrained vector: (chain, draw, parameter)."""
+    score: Floats
+    """The gradient of the log density there."""
+
+    @cached_property
+    def health(self) -> Health:
+        """Convergence, judged as Vehtari et al. (2021) advise."""
+        axes: dict[str, Any] = {"chain_axis": 0, "draw_axis": 1}
+        with np.errstate(all="ignore"):  # a stuck chain gives NaN, which fails every test
+            return Health(
+                float(np.max(array_stats.rhat(self.position, **axes))),
+                float(np.min(array_stats.ess(self.position, **axes))),
+                float(np.min(array_stats.ess(self.position, method="tail", prob=0.95, **axes))),
+                int(self.sample_stats["diverging"].sum()),
+            )
+
+    def draws(self, every: int = 1) -> dict[str, Floats]:
+        """The free variables at every so-manyth draw, chain after chain."""
+        kept = {rv.name: self.posterior[rv.name].values[:, ::every] for rv in self.model.free_RVs}
+        return {
+            name: v.reshape(-1, *v.shape[2:]) if v.size else _empty(v) for name, v in kept.items()
+        }
+
+    @cached_property
+    def mode(self) -> dict[str, Floats]:
+        """The maximum of PyMC's density, by unconstrained variable; NaN if it cannot be found.
+
+        BFGS starts from the mean of the draws, in coordinates that their covariance makes round.
+        """
+        model = self.model
+        function = model.compile_fn([model.logp(), model.dlogp()], mode=graphs.NUMPY)
+        shapes = {name: value.shape for name, value in model.initial_point(0).items()}
+        ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes.values()])
+        flat = self.position.reshape(-1, ends[-1])
+        centre, cov = flat.mean(axis=0), np.atleast_2d(np.cov(flat.T))
+        root = np.linalg.cholesky(cov + np.diag(1e-6 * cov.diagonal() + 1e-300))
+
+        def point(z: Floats) -> dict[str, Floats]:
+            parts = np.split(centre + root @ z, ends[:-1])
+            return {
+                name: part.reshape(shapes[name]) for name, part in zip(shapes, parts, strict=True)
+            }
+
+        def descend(z: Floats) -> tuple[float, Floats]:
+            logp, gradient = function(point(z))
+            return -logp, -gradient @ root
+
+        with np.errstate(all="ignore"):
+            found = minimize(descend, np.zeros(len(centre)), jac=True, options={"gtol": 1e-6})
+        return point(found.x if np.abs(found.jac).max() < 1e-4 else found.x * np.nan)
+
+
+def sample(
+    model: pm.Model,
+    sampler: Sampler | None = None,
+    random_state: Seed = None,
+    *,
+    label: str = "the model",
+    targets: tuple[float, ...] = TARGETS,
+    before_compiling: Callable[[], None] | None = None,
+) -> Run:
+    """Sample a model with NUTS, compiling it only if no model of its structure has been seen.
+
+    The mass matrix has a low-rank part, learned in warm-up from the model's own draws and
+    gradients. It removes the correlations between features, and leaves the density as it is.
+    """
+    sampler = sampler or Sampler()
+    seed = int(as_rng(random_state).integers(2**63))
+
+    def announce() -> None:
+        if before_compiling:
+            before_compiling()
+        sampler.say(f"Compiling {label}")
+
+    with compiled_for(model, announce) as compiled, one_thread():
+        sampler.say(f"Sampling {label}")
+        for target in targets:
+            trace = _nuts(compiled, sampler, seed, target)
+            stats = trace["sample_stats"].to_dataset()
+            if not stats["diverging"].any():
+                break
+    posterior = trace["posterior"].to_dataset()
+    labels = {dim: list(model.coords[dim]) for dim in posterior.dims if model.coords.get(dim)}
+    kept = stats[_STATS].rename(depth="tree_depth", mean_tree_accept="acceptance_rate", logp="lp")
+    return Run(
+        model,
+        posterior.assign_coords(labels).drop_attrs(),
+        kept.drop_attrs().assign_attrs(inference_library="nutpie", target_accept=target),
+        stats["unconstrained_draw"].values,
+        stats["gradient"].values,
+    )
+
+
+def _nuts(compiled: Any, sampler: Sampler, seed: int, target: float) -> xr.DataTree:
+    # A blocking call would answer Ctrl-C with the draws so far, as if the run had finished.
+    running = nutpie.sample(
+        compiled,
+        draws=sampler.draws,
+        tune=sampler.tune,
+        chains=sampler.chains,
+        cores=sampler.cores,
+        seed=seed,
+        target_accept=target,
+        adaptation="low_rank",
+        store_gradient=True,
+        store_unconstrained=True,
+        save_warmup=False,
+        progress_bar=sampler.progress and sys.stderr.isatty(),
+        blocking=False,
+    )
+    try:
+        return running.wait()
+    except KeyboardInterrupt:
+        running.cancel()
+        raise
+    except RuntimeError as error:
+        reason = " ".join(str(error).split())[:200]
+        raise InputError(f"NUTS could not run on this model and data: {reason}") from error
+
+
+def _empty(values: Floats) -> Floats:
+    return np.empty((values.shape[0] * values.shape[1], *values.shape[2:]))
