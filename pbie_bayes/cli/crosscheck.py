@@ -1,0 +1,80 @@
+"""`pbie crosscheck`: a closed-form forecaster against its PyMC model."""
+
+from argparse import ArgumentParser, Namespace
+
+from pbie_bayes.cli.options import add_forecast_columns, add_out, add_seed
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """The options of `pbie crosscheck`."""
+    add_forecast_columns(parser)
+    parser.add_argument(
+        "--method",
+        choices=["default", "published"],
+        default="default",
+        help="the default forecaster with the published form beside it, or the published form alone",
+    )
+    parser.add_argument(
+        "--model",
+        metavar="NAME|FILE.py",
+        help="a further PyMC model: a file that defines build(data), or learned_penalty, horseshoe, "
+        "random_walk, intuition, learned_kappa, joint_expert or expert_panel",
+    )
+    parser.add_argument(
+        "--thorough",
+        action="store_true",
+        help="add simulation-based calibration, interval coverage and leave-future-out validation",
+    )
+    add = parser.add_argument_group("sampling").add_argument
+    add("--draws", type=int, default=1000, metavar="N", help="per chain (default: %(default)s)")
+    add("--tune", type=int, default=300, metavar="N", help="warm-up draws (default: %(default)s)")
+    add("--chains", type=int, default=4, metavar="N", help="(default: %(default)s)")
+    add_seed(parser)
+    add_out(parser, "crosscheck")
+
+
+def run(args: Namespace) -> int:
+    """Cross-check, print the verdicts and write the outputs. The status is 1 if any disagrees."""
+    from pbie_bayes.cli.tables import read_training
+
+    data = read_training(args)  # before the slow imports, so that bad input is refused at once
+
+    from pbie_bayes.bayes.data import refuse_oversize
+    from pbie_bayes.forecast.default import PBIEClassifier
+    from pbie_bayes.forecast.published import PublishedPBIEClassifier
+
+    refuse_oversize(len(data.y))
+
+    from pbie_bayes.checks.comparison import crosscheck
+    from pbie_bayes.cli.outputs import write_outputs
+    from pbie_bayes.report.crosscheck import family_table, verdicts
+
+    roles = {"time_column": data.time_column, "expert_column": data.expert_column}
+    estimator, beside = PublishedPBIEClassifier(**roles), None
+    if args.method == "default":
+        one_expert = not isinstance(data.expert_column, list)
+        estimator, beside = PBIEClassifier(**roles), estimator if one_expert else None
+        if not one_expert:
+            print("The published form takes one expert, so it is not shown beside the default.")
+    result = crosscheck(
+        estimator,
+        data.X,
+        data.y,
+        model=args.model,
+        beside=beside,
+        thorough=args.thorough,
+        draws=args.draws,
+        tune=args.tune,
+        chains=args.chains,
+        progress=True,
+        random_state=args.seed,
+        settings=data.settings,
+    )
+
+    families = family_table(result).rename(columns={"verdict": "Verdict"}).rename_axis(None)
+    print(f"\n{families.to_string(float_format='{:.2g}'.format, na_rep='')}\n")
+    findings = verdicts(result)
+    for verdict in findings:
+        print(f"{verdict.label:<14}{verdict.text}")
+    write_outputs(args.out, result)
+    return int(any(verdict.label == "disagrees" for verdict in findings))

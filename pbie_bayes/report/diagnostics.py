@@ -1,0 +1,146 @@
+"""The sections of a cross-check's report on the sampler and on the PyMC model."""
+
+import arviz_plots
+import matplotlib.pyplot as plt
+import pandas as pd
+import xarray as xr
+from arviz_stats import summary
+
+from pbie_bayes.inputs.errors import counted
+from pbie_bayes.plots import diagnostics as plots
+from pbie_bayes.report.page import Block, Details, Figure, Section, Verdict, figure, image, table
+
+_HEADINGS = {
+    **{"r_hat": "R-hat", "ess_bulk": "Bulk ESS", "ess_tail": "Tail ESS", "ok": "verdict"},
+    **{"divergences": "Divergences", "target_accept": "Target acceptance", "brier": "Brier"},
+    **{"elpd": "Log score", "se": "± s.e.", "elpd_diff": "Difference", "dse": "± its s.e."},
+    **{"stacking": "Stacking", "pseudo_bma_plus": "Pseudo-BMA+", "run": "Run", "model": "Model"},
+    **{"method": "Posterior", "coverage": "Coverage of the 95% range", "width": "Mean width"},
+}
+MOST_PARAMETERS = 60
+
+
+def verdicts(result: xr.DataTree, name: str) -> list[Verdict]:
+    """What simulation-based calibration found, if it was run."""
+    if "simulation" not in result.children:
+        return []
+    found = result["simulation"].to_dataset()
+    return [
+        Verdict(
+            row.verdict,
+            f"Simulation-based calibration of {who}. Its 95% range held the true probability "
+            f"{row.coverage:.0%} of the time.",
+        )
+        for who, row in zip(
+            (name, f"NUTS on the model of {name}"),
+            found[["verdict", "coverage"]].to_dataframe().itertuples(),
+            strict=True,
+        )
+    ]
+
+
+def sampler_section(result: xr.DataTree) -> Section:
+    """Each run's convergence, and ArviZ's plots and summary of the main one."""
+    runs = _frame(result["convergence"].to_dataset())
+    runs["verdict"] = runs["verdict"].map({True: "passes", False: "fails"})
+    posterior = result["posterior"].to_dataset()
+    parameters = posterior[[name for name in result["log_prior"].data_vars if posterior[name].size]]
+    first = parameters.head(
+        dict.fromkeys(set(parameters.dims) - {"chain", "draw"}, MOST_PARAMETERS)
+    )
+    shown = posterior[["psi_base", "p_final"]].isel(query=posterior.sizes["query"] // 2, drop=True)
+    tree = xr.DataTree.from_dict(
+        {
+            "posterior": shown.assign(lp=result["sample_stats"]["lp"]),
+            "sample_stats": result["sample_stats"].to_dataset(),
+        }
+    )
+    wide = {"backend": "matplotlib", "figure_kwargs": {"figsize": (9.6, 2.6)}}
+    return Section(
+        "The sampler",
+        [
+            table(
+                runs,
+                "The worst over each run's parameters. A run passes with R-hat at most 1.01, both "
+                "effective sample sizes at least 400, and no divergence.",
+                formats={"Bulk ESS": ",.0f", "Tail ESS": ",.0f", "Target acceptance": "g"},
+                index=True,
+            ),
+            _arviz(
+                arviz_plots.plot_trace(tree, **wide),
+                "The chains, for the middle query row's forecasts and the log density.",
+            ),
+            _arviz(arviz_plots.plot_energy(tree, **wide), "The two energies should overlap."),
+            Details("ArviZ's summary", [table(summary(first, round_to="none"), index=True)]),
+        ],
+    )
+
+
+def model_section(result: xr.DataTree, model: str) -> Section:
+    """Leave-one-out, predictive checks, sensitivity, and what `thorough` added."""
+    loo, checks = result["loo"].to_dataset(), result["predictive"].to_dataset()
+    unreliable = int((loo["pareto_k"] > loo["good_k"]).sum())
+    missed = checks["subset"].values[checks["p_value"].values < 0.01]
+    blocks: list[Block] = [
+        f"The leave-one-out log score is {loo['elpd'].item():,.1f} ± {loo['se'].item():.1f}. Each "
+        "row is taken out at its decay weight and scored in full. "
+        f"{counted(unreliable, 'row')} had too large a Pareto k for that estimate to be trusted.",
+        figure(plots.plot_loo_calibration, result),
+        figure(plots.plot_pareto_k, result),
+        figure(
+            plots.plot_predictive,
+            result,
+            caption=f"The model does not reproduce the rate in: {', '.join(missed)}."
+            if len(missed)
+            else "The model reproduces the rate in each subset.",
+        ),
+        figure(
+            plots.plot_sensitivity,
+            result,
+            caption="Above the dashed line, a forecast leans on that term. Both above it: the prior "
+            "and the data pull apart.",
+        ),
+    ]
+    if "comparison" in result.children:
+        caption = "By leave-one-out. time_decay is the forecaster's own base learner."
+        blocks.append(table(_frame(result["comparison"].to_dataset()), caption, index=True))
+    if "future" in result.children:
+        scores = _frame(result["future"].to_dataset()[["elpd", "se", "brier"]])
+        caption = "Leave-future-out: refitted, and decayed again, at each origin."
+        blocks += [table(scores, caption, index=True), figure(plots.plot_future, result)]
+    blocks += simulation(result) or [
+        "Simulation-based calibration, interval coverage and leave-future-out validation refit "
+        "many times, and run only with --thorough."
+    ]
+    return Section(f"The PyMC model: {model}", blocks)
+
+
+def simulation(result: xr.DataTree) -> list[Block]:
+    """Simulation-based calibration, and the coverage of each interval; nothing if it was not run."""
+    if "simulation" not in result.children:
+        return []
+    found = result["simulation"].to_dataset()
+    caption = (
+        f"{found.sizes['simulation']} simulations from the prior, without decay. The verdict is on "
+        "the base learner's ranks. Coverage is of the true probability, by the closed form's "
+        "predict_interval (for the published form, phase 7) and by the posterior interval."
+    )
+    scores = _frame(found[["coverage", "width", "verdict"]])
+    return [
+        table(scores, caption, formats={_HEADINGS["coverage"]: ".1%"}, index=True),
+        *(figure(plots.plot_ranks, found, method=method) for method in found["method"].values),
+    ]
+
+
+def _frame(group: xr.Dataset) -> pd.DataFrame:
+    frame = group.to_dataframe().rename(columns=_HEADINGS)
+    return frame.rename_axis(_HEADINGS[str(frame.index.name)])
+
+
+def _arviz(collection: arviz_plots.PlotCollection, caption: str) -> Figure:
+    canvas = collection.viz["figure"].item()
+    try:
+        canvas.set_layout_engine("constrained")
+        return image(canvas, caption, raster=True)
+    finally:
+        plt.close(canvas)
