@@ -174,7 +174,8 @@ def _components(result: xr.DataTree, tables: Tables) -> list[Section]:
     )
     note = (
         "In the published form, switching the scenarios off sets alpha_s to 0, which leaves only "
-        "ψ_post, a forecast that does not depend on the features."
+        "ψ_post, a forecast that does not depend on the features. It also raises the weight of the "
+        "expert's prior from 1 − alpha_s to 1, and H2 counts what that adds as synergy."
     )
     noise_figures = [
         figure(plot_noise, noise, metric=metric, caption=caption)

@@ -22,7 +22,14 @@ from pbie_bayes.studies.hypotheses import (
 )
 from pbie_bayes.studies.intervals import SPECIFIED
 from pbie_bayes.studies.roster import BASELINES
-from pbie_bayes.studies.verdicts import Condition, as_dataset, deciding, judge
+from pbie_bayes.studies.verdicts import (
+    NOT_REPRODUCED,
+    REPRODUCED,
+    Condition,
+    as_dataset,
+    deciding,
+    judge,
+)
 
 TOLERANCE = 0.1
 """A figure is reproduced within this share of its distance from a perfect score."""
@@ -45,6 +52,8 @@ def judge_claims(
     ablation: xr.Dataset,
     sensitivity: xr.Dataset,
     binning: xr.Dataset | None = None,
+    propositions: xr.Dataset | None = None,
+    *,
     alpha: float = 0.05,
 ) -> xr.Dataset:
     """Each claim's `verdict` over (claim, model, sample), for every model of the ablation.
@@ -74,10 +83,22 @@ def judge_claims(
         noisy = sensitivity[evidence.sample].sel(model=evidence.model).sortby("noise")
         own += settle([*_score_claims(evidence), *_component_claims(evidence, noisy)])
         own += settle([_balance_claim(comparison["event_rate"])])
+        if propositions is not None:
+            own += _searched(propositions.sel(model=evidence.model))
         rows += [row | {"model": evidence.model, "sample": evidence.sample} for row in own + shared]
     claims = as_dataset(rows, ["claim", "model", "sample"]).drop_vars("hypothesis")
     claims["statement"] = claims["statement"].isel(model=0, sample=0, drop=True)
     return claims.assign_attrs(alpha=alpha)
+
+
+def _searched(propositions: xr.Dataset) -> list[dict[str, Any]]:
+    """A proposition is about every input, so it takes a search and not a mean over seeds."""
+    verdicts = {"holds": REPRODUCED, "refuted": NOT_REPRODUCED}
+    return [
+        {"claim": name, "statement": found["statement"].rstrip("."), "measure": found["finding"]}
+        | {"verdict": verdicts[found["verdict"]]}
+        for name, found in propositions.to_dataframe().iterrows()
+    ]
 
 
 def _near(measure: str, values: Floats, published: float, perfect: float = 0) -> list[Condition]:

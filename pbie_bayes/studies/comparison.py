@@ -12,7 +12,7 @@ from pbie_bayes.studies.inference import bootstrap, holm
 from pbie_bayes.studies.models import Models, as_models
 from pbie_bayes.studies.plans import Plan, RunOptions, Seeds, as_seeds
 from pbie_bayes.studies.regimes import Regimes, as_regimes
-from pbie_bayes.studies.roster import baselines, forecasters, references
+from pbie_bayes.studies.roster import forecasters, references, rivals
 from pbie_bayes.studies.scoring import METRICS, SAMPLES, score_models
 
 
@@ -43,7 +43,7 @@ def run_study(
         "expert": all(split.roles.experts for split in splits),
         "truth": all(split.train.p_true is not None for split in splits),
     }
-    standard = forecasters() | baselines() | (baselines(expert=True) if has["expert"] else {})
+    standard = forecasters() | rivals(expert=has["expert"])
     standard |= {name: model for name, model in references().items() if has[model.inputs]}
     comparison = compare(own | standard | own, named, seeds=listed, **options)
     differences = paired_differences(comparison, next(iter(own)))

@@ -12,7 +12,7 @@ from pbie_bayes.studies.comparison import plan_comparison
 from pbie_bayes.studies.models import Models, parameters, with_settings
 from pbie_bayes.studies.plans import Plan, RunOptions, Seeds
 from pbie_bayes.studies.regimes import Regimes, simulated
-from pbie_bayes.studies.roster import DEFAULT, PUBLISHED, baselines, forecasters, references
+from pbie_bayes.studies.roster import DEFAULT, PUBLISHED, TUNED, baselines, forecasters, references
 
 COMPONENTS = ("decay", "uncertainty", "scenarios", "intuition")
 REMOVALS = {"nothing": (), **{name: (name,) for name in COMPONENTS}, "all four": COMPONENTS}
@@ -80,7 +80,7 @@ def plan_noise(models: Models, noises: Sequence[float], size: str | int, seeds: 
 def plan_experts(seeds: Seeds) -> Plan:
     """Every kind of expert, in the low regime."""
     regimes = {expert: simulated("low", expert=expert) for expert in EXPERTS}
-    models = _with_and_without("intuition", "expert") | baselines(["logistic"], expert=True)
+    models = _with_and_without("intuition", "expert") | baselines([TUNED], expert=True)
     return plan_comparison(models | references(), regimes, seeds)
 
 

@@ -21,7 +21,8 @@ from pbie_bayes.studies.components import (
 from pbie_bayes.studies.hypotheses import judge_hypotheses
 from pbie_bayes.studies.intervals import plan_intervals
 from pbie_bayes.studies.plans import RunOptions, Seeds, as_seeds, run_plans
-from pbie_bayes.studies.roster import DEFAULT, baselines, forecasters, published, references
+from pbie_bayes.studies.propositions import plan_propositions
+from pbie_bayes.studies.roster import DEFAULT, forecasters, published, references, rivals
 
 OTHER_DEFAULTS = {"alpha_s": (0.5, 0.7, 0.9), "kappa": (1, 100)}
 """The specification gives no defaults, so each claim is judged at these values too."""
@@ -35,13 +36,13 @@ def reproduce(
 ) -> xr.DataTree:
     """Run the study. Every result has the groups `generator`, `comparison` and `differences`.
 
-    The low regime adds `ablation`, `sensitivity`, `experts` and `binning`, and from them the
-    `hypotheses` and `claims`. The low and medium regimes add `drift`.
+    The low regime adds `ablation`, `sensitivity`, `propositions`, `experts` and `binning`, and
+    from them the `hypotheses` and `claims`. The low and medium regimes add `drift`.
     """
     asked = [regimes] if isinstance(regimes, str) else regimes
     chosen = sorted({as_choice(name, REGIMES, "regime") for name in asked}, key=REGIMES.__getitem__)
     listed = as_seeds(seeds)
-    models = forecasters() | baselines() | baselines(expert=True) | references()
+    models = forecasters() | rivals(expert=True) | references()
     plans = {"comparison": plan_comparison(models, chosen, listed)}
     if small := [name for name in chosen if name != "high"]:
         plans["drift"] = plan_drift(small, listed)
@@ -50,6 +51,7 @@ def reproduce(
         plans |= {
             "ablation": plan_ablation(variants, "low", listed),
             "sensitivity": plan_noise(variants, NOISES, "low", listed),
+            "propositions": plan_propositions(variants, listed[0]),
             "experts": plan_experts(listed),
             "binning": plan_intervals(None, 0.9, listed),
         }
@@ -58,9 +60,9 @@ def reproduce(
     groups["generator"] = describe_generator(population)
     groups["differences"] = paired_differences(groups["comparison"], DEFAULT)
     if "low" in chosen:
-        scores = [groups[name] for name in ("comparison", "ablation", "sensitivity", "binning")]
-        groups["hypotheses"] = judge_hypotheses(scores[0], scores[1])
-        groups["claims"] = judge_claims(scores[0], scores[1], scores[2], scores[3])
+        evidence = ("comparison", "ablation", "sensitivity", "binning", "propositions")
+        groups["hypotheses"] = judge_hypotheses(groups["comparison"], groups["ablation"])
+        groups["claims"] = judge_claims(*(groups[name] for name in evidence))
     return new_result("study", groups, {"regimes": chosen, "seeds": listed})
 
 

@@ -12,7 +12,7 @@ from typing import Any, Self
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 
@@ -25,6 +25,9 @@ PUBLISHED, SCALED, DEFAULT = "PBIE published (subsets)", "PBIE published (scaled
 UNCALIBRATED = ("logistic", "random forest", "gradient boosting", "neural network", "naive Bayes")
 RECALIBRATED = ("logistic + Platt", "logistic + isotonic", "network + temperature")
 BASELINES = (*UNCALIBRATED, *RECALIBRATED, "Bayesian logistic")
+TUNED = "tuned logistic"
+"""Not one of the nine. An expert's report calls for a stronger penalty, which this one finds."""
+
 WITH_EXPERT = ", with expert"
 EXPERT, TRUTH = "expert alone", "true probabilities"
 
@@ -82,11 +85,14 @@ def baselines(names: Iterable[str] = BASELINES, *, expert: bool = False) -> dict
         "logistic + isotonic": CalibratedClassifierCV(logistic, method="isotonic"),
         "network + temperature": network,
         "Bayesian logistic": forecast.TimeDecayLogisticRegression(half_life=None),
+        TUNED: LogisticRegressionCV(
+            alphas=[100, 30, 10, 3, 1, 0.3], scoring="neg_log_loss", max_iter=1000
+        ),
     }
     suffix, inputs = (WITH_EXPERT, "features+expert") if expert else ("", "features")
     return {
         name + suffix: Model(
-            estimators[as_choice(name, BASELINES, "a baseline")],
+            estimators[as_choice(name, estimators, "a baseline")],
             inputs,
             "predict_untempered" if name == "neural network" else "predict_proba",
         )
@@ -106,6 +112,12 @@ def forecasters() -> dict[str, Any]:
 def published(**settings: Any) -> Any:
     """The published form without phase 7, which changes no forecast."""
     return forecast.PublishedPBIEClassifier(use_monte_carlo=False, **settings)
+
+
+def rivals(*, expert: bool) -> dict[str, Model]:
+    """Every baseline and, if there is an expert, every baseline again with the expert."""
+    names = (*BASELINES, TUNED)
+    return baselines(names) | (baselines(names, expert=True) if expert else {})
 
 
 def references() -> dict[str, Model]:

@@ -28,7 +28,7 @@ def test_every_standard_model_runs_on_a_table_with_text_and_gaps(result):
     comparison = result["comparison"].isel(regime=0, seed=0)
     failure = comparison["failure"].to_series()
     assert failure.index[failure != ""].tolist() == ["broken"]
-    assert len(failure) == 2 + 3 + 2 * 9 + 1
+    assert len(failure) == 2 + 3 + 2 * 10 + 1
     brier = comparison["test"].sel(metric="brier").to_series()
     assert brier["neural network"] != brier["network + temperature"]
     gaps = result["differences"]["difference"].sel(sample="test", regime="../wards").to_series()
