@@ -99,7 +99,7 @@ class BaggedBinningRegressor(ConformalRegressor):
             held_out, rng, blend = fold == f, np.random.default_rng(seeds[f]), None
             if self.estimator is not None:
                 x = axes[f]
-            elif self.features_.design is None:
+            elif self.features_.is_axis:
                 x = features[:, 0]
             else:
                 x = np.empty(len(y))
@@ -121,8 +121,7 @@ class BaggedBinningRegressor(ConformalRegressor):
 
     def _plan(self, n: int) -> None:
         small = n <= 2000
-        direct = self.estimator is None and self.features_.design is None
-        folds = (10 if small and direct else 5) if self.cv == "auto" else self.cv
+        folds = (10 if small and self.features_.is_axis else 5) if self.cv == "auto" else self.cv
         self.n_folds_ = min(n, as_count(folds, "cv, unless 'auto',", 3))
         auto = 100 if small else 40 if n <= 100_000 else 20
         wanted = auto if self.n_partitions == "auto" else self.n_partitions
@@ -163,7 +162,11 @@ class BaggedBinningRegressor(ConformalRegressor):
         return distribution.quantiles(self.ensemble_, rows, q)
 
     def _cdf(self, rows: Floats, t: Floats) -> Floats:
-        return distribution.cdf(self.ensemble_, rows, t)
+        return distribution.cdf(self.ensemble_, rows, t[None])
+
+    def _cdf_around(self, rows: Floats, y: Floats) -> tuple[Floats, Floats]:
+        both = distribution.cdf(self.ensemble_, rows, np.c_[np.nextafter(y, -np.inf), y])
+        return both.min(axis=1), both[:, 1]
 
     def _crps(self, rows: Floats, y: Floats) -> Floats:
         return distribution.crps(self.ensemble_, rows, y)

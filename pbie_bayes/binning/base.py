@@ -14,6 +14,7 @@ from pbie_bayes.binning.features import Features, responses
 from pbie_bayes.binning.sets import needed_rows
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.inputs.settings import Seed, as_rng
 from pbie_bayes.inputs.values import as_level
 
 type Bounds = tuple[float | None, float | None] | None
@@ -52,6 +53,11 @@ class ConformalRegressor(RegressorMixin, BaseEstimator):
         rows = self._rows(X)
         return self._crps(rows, responses(y, len(rows)))
 
+    def predict_pit(self, X: Any, y: ArrayLike, random_state: Seed = None) -> Floats:
+        """F(y), drawn uniformly within any jump of F at y. It is uniform if F is calibrated."""
+        rows = self._rows(X)
+        return as_rng(random_state).uniform(*self._cdf_around(rows, responses(y, len(rows))))
+
     def predict_interval(self, X: Any, confidence_level: float | Sequence[float] = 0.9) -> Floats:
         """Closed conformal intervals: (n, 2), or (n, 2, levels) for a list of levels.
 
@@ -83,7 +89,8 @@ class ConformalRegressor(RegressorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True  # of several columns
+        tags.input_tags.string = True
+        tags.input_tags.allow_nan = not (self.__sklearn_is_fitted__() and self.features_.is_axis)
         return tags
 
     def _begin_fit(self, X: Any, encode: bool = True) -> None:
@@ -135,6 +142,9 @@ class ConformalRegressor(RegressorMixin, BaseEstimator):
         raise NotImplementedError
 
     def _cdf(self, rows: np.ndarray, t: Floats) -> Floats:
+        raise NotImplementedError
+
+    def _cdf_around(self, rows: np.ndarray, y: Floats) -> tuple[Floats, Floats]:
         raise NotImplementedError
 
     def _crps(self, rows: np.ndarray, y: Floats) -> Floats:

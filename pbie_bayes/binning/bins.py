@@ -1,4 +1,4 @@
-"""The responses of each bin of one partition: their ECDF, Venn band and CRPS."""
+"""The responses of each bin of one partition: their ECDF, quantiles and CRPS."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -49,6 +49,15 @@ class Bins:
         """How many of each bin's responses are at most t, (bins, len(t))."""
         bins = np.split(self.responses, self.offsets[1:-1])
         return np.array([np.searchsorted(responses, t, "right") for responses in bins])
+
+    def rank_range(self, labels: Ints, y: Floats) -> tuple[Floats, Floats]:
+        """The ECDF just below y and at y, once y has joined its bin."""
+        below, at = np.empty((2, len(y)))
+        for b, rows in rows_by_bin(labels):
+            responses = self.responses[self.span(b)]
+            below[rows] = responses.searchsorted(y[rows], "left") / (len(responses) + 1)
+            at[rows] = (responses.searchsorted(y[rows], "right") + 1) / (len(responses) + 1)
+        return below, at
 
     def crps(self, labels: Ints, y: Floats) -> Floats:
         """CRPS of y under its bin's ECDF: mean |y_i - y| - W / m²."""

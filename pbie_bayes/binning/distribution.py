@@ -1,6 +1,8 @@
 """The bagged predictive distribution: the folds' quantile functions averaged, linear between
 the tabulated shares, with the outermost taken as its ends."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from pbie_bayes.binning.bagging import SHARES, between_rows
@@ -26,17 +28,22 @@ def quantiles(ensemble: Ensemble, places: Floats, q: Floats) -> Floats:
 
 
 def cdf(ensemble: Ensemble, places: Floats, t: Floats) -> Floats:
-    """The largest p with Q(p) ≤ t, as (n, len(t))."""
-    table, starts = ensemble.quantiles[:, INNER].copy(), range(0, len(places), _CHUNK)
-    parts = (_invert(_average(table, places[i : i + _CHUNK]), LEVELS, t) for i in starts)
-    return np.concatenate(list(parts))
+    """The largest p with Q(p) ≤ t. `t` has one row for all, or a row for each."""
+    t = np.broadcast_to(t, (len(places), t.shape[1]))
+    return np.concatenate([_invert(Q, LEVELS, t[c].copy()) for c, Q in _chunks(ensemble, places)])
 
 
 def crps(ensemble: Ensemble, places: Floats, y: Floats) -> Floats:
     """∫ F² below y plus ∫ (1 - F)² above it, exactly."""
+    return np.concatenate([_crps(Q, LEVELS, y[c]) for c, Q in _chunks(ensemble, places)])
+
+
+def _chunks(ensemble: Ensemble, places: Floats) -> Iterator[tuple[slice, Floats]]:
+    """The rows' whole quantile functions, a few at a time so that memory stays small."""
     table = ensemble.quantiles[:, INNER].copy()
-    chunks = (slice(i, i + _CHUNK) for i in range(0, len(y), _CHUNK))
-    return np.concatenate([_crps(_average(table, places[c]), LEVELS, y[c]) for c in chunks])
+    for start in range(0, len(places), _CHUNK):
+        rows = slice(start, start + _CHUNK)
+        yield rows, _average(table, places[rows])
 
 
 def _average(table: Floats, places: Floats) -> Floats:
@@ -61,13 +68,13 @@ def _mean_rows(table: Floats, places: Floats) -> Floats:
 
 @kernel
 def _invert(quantiles: Floats, levels: Floats, t: Floats) -> Floats:
-    cdf = np.empty((len(quantiles), len(t)))
+    cdf = np.empty(t.shape)
     for row in range(len(quantiles)):
         Q = quantiles[row]
-        for k in range(len(t)):
-            j = np.searchsorted(Q, t[k], "right")
+        for k in range(t.shape[1]):
+            j = np.searchsorted(Q, t[row, k], "right")
             if 0 < j < len(Q):
-                along = (t[k] - Q[j - 1]) / (Q[j] - Q[j - 1])
+                along = (t[row, k] - Q[j - 1]) / (Q[j] - Q[j - 1])
                 cdf[row, k] = levels[j - 1] + along * (levels[j] - levels[j - 1])
             else:
                 cdf[row, k] = j > 0

@@ -28,6 +28,7 @@ class Features:
     """
 
     roles: Roles
+    is_axis: bool
     dates: bool = False
     design: Design | None = None
 
@@ -35,17 +36,19 @@ class Features:
     def learn(cls, X: Any, encode: bool = True) -> Self:
         """From a training table. Without `encode`, only its columns are recorded."""
         if _is_plain_column(X):
-            return cls(Roles(["x0"], False, None, [], False))
+            return cls(Roles(["x0"], False, None, [], False), encode)
         X = X.to_frame() if isinstance(X, pd.Series) else X
         table, roles = _table(X), Roles.learn(X)
         if table.shape[1] == 0:
             raise InputError("X has no columns")
         if not encode or (table.shape[1] == 1 and table.dtypes.iloc[0].kind in "biufm"):
-            return cls(roles)
+            return cls(roles, encode)
         if table.shape[1] == 1 and is_dates(table.iloc[:, 0]):
-            return cls(roles, dates=True)
+            return cls(roles, True, dates=True)
         design = Design.learn(table)
-        return cls(roles, design=design if table.shape[1] > 1 or len(design.text) else None)
+        if table.shape[1] == 1 and len(design.numeric):
+            return cls(roles, True)
+        return cls(roles, False, design=design)
 
     def table(self, X: Any, owner: str) -> pd.DataFrame:
         """The training columns of X, matched by name where both tables have names."""

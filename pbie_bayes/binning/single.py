@@ -30,10 +30,6 @@ DEFAULT_MAX_BINS = 20
 FEW_NEIGHBOURS = 3
 """The k of the "knn" score where the rows are too few to choose one."""
 
-AUTO_SIZE = {"transductive": needed_rows(0.9), "split": 25}
-"""Under a split the calibration rows may not be consulted. A bin with 25 rows of the fitting
-half has under 9 of the other half about twice in 1,000."""
-
 
 @storable("binning-regressor")
 class BinningRegressor(ConformalRegressor):
@@ -135,7 +131,7 @@ class BinningRegressor(ConformalRegressor):
             half = as_rng(self.random_state).permutation(len(y)) < len(y) // 2
             fits, calibrates = order[half], order[~half]
         self.axis_: Linear | None = None
-        if self.features_.design is not None:
+        if not self.features_.is_axis:
             self.axis_ = fit_linear(features[fits], y[fits])[0]
             x = self.axis_.predict(features)
             fits = fits[canonical_order(x[fits], y[fits])]
@@ -233,21 +229,27 @@ class BinningRegressor(ConformalRegressor):
         if self.n_bins != "cv" and int(self.n_bins) > MAX_BINS:
             raise InputError(f"n_bins is limited to {MAX_BINS:,}, so it cannot be {self.n_bins}")
 
-    def _min_size(self) -> int:
-        auto = self.min_bin_size == "auto"
-        return AUTO_SIZE[self.calibration] if auto else int(self.min_bin_size)
+    def _min_size(self, n: int) -> int:
+        """The least bin among n rows that choose the partition."""
+        if self.min_bin_size != "auto":
+            return int(self.min_bin_size)
+        if self.calibration == "transductive":
+            return needed_rows(0.9)
+        # The calibration half may not be consulted. A bin's share of it is negative binomial, and
+        # at this size the chance that any bin gets under 9 rows is at most about 1 in 100.
+        return int(np.ceil(16.5 + 2 * np.log(n)))
 
     def _choices(self, n: int) -> tuple[bool, bool]:
         """Whether n rows leave any choice of cuts, and of k. With neither, no split is needed."""
         fitted = n // 2 if self.calibration == "split" else n
-        room = fitted >= 2 * self._min_size() and (self.max_bins > 1 or self.widen is True)
+        room = fitted >= 2 * self._min_size(fitted) and (self.max_bins > 1 or self.widen is True)
         tunes_k = self.nonconformity == "knn" and self.n_neighbors == "cv" and fitted >= 20
         return room if self.n_bins == "cv" else self.n_bins != 1, tunes_k
 
     def _partition(self, x: Floats, y: Floats, cuts: bool) -> Partition:
         if not cuts:
             return fixed_partition(x, y, 1, 2, exact=True)
-        exact, size = is_exact(x, self.search), self._min_size()
+        exact, size = is_exact(x, self.search), self._min_size(len(x))
         if self.n_bins == "cv":
             widen = self.max_bins == DEFAULT_MAX_BINS if self.widen == "auto" else bool(self.widen)
             return cross_validated_partition(x, y, int(self.max_bins), size, self.cv, widen, exact)
@@ -281,6 +283,9 @@ class BinningRegressor(ConformalRegressor):
 
     def _cdf(self, rows: Ints, t: Floats) -> Floats:
         return (self._distribution.at_most(t) / self._distribution.counts[:, None])[rows]
+
+    def _cdf_around(self, rows: Ints, y: Floats) -> tuple[Floats, Floats]:
+        return self._distribution.rank_range(rows, y)
 
     def _crps(self, rows: Ints, y: Floats) -> Floats:
         return self._distribution.crps(rows, y)
