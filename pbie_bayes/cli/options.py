@@ -52,6 +52,11 @@ def add_file_options(parser: ArgumentParser) -> None:
     add("--decimal", choices=["point", "comma"], help="how to read 1.234 and 1,234")
     add("--sheet", metavar="NAME", help="the sheet of a workbook (default: the largest)")
     add("--header-row", type=int, metavar="N", help="the row of column names, counted from 1")
+    add(
+        "--separator",
+        choices=["comma", "semicolon", "tab", "pipe", "space"],
+        help="what stands between the cells of a text file",
+    )
     add("--encoding", metavar="NAME", help="the encoding of a text file, such as cp1252")
 
 

@@ -11,7 +11,7 @@ from pbie_bayes.inputs.errors import InputError, listing
 from pbie_bayes.inputs.tables import read_table, read_written_and_typed
 from pbie_bayes.inputs.training import Training, select_training
 
-_FILE_OPTIONS = ("dates", "decimal", "sheet", "encoding", "header_row")
+_FILE_OPTIONS = ("dates", "decimal", "sheet", "encoding", "header_row", "separator")
 _COLUMN_OPTIONS = ("outcome", "time", "expert", "positive", "features", "drop", "categorical")
 
 

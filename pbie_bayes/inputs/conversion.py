@@ -1,6 +1,6 @@
 """Give each column of written cells its type: numbers, dates, true and false, or text."""
 
-from contextlib import suppress
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from pbie_bayes.inputs.errors import InputError, quote
 from pbie_bayes.inputs.numbers import Decimal, parse_numbers
 
 _NO_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
-_THOUSANDS_OR_DECIMAL = r"[+-]?[1-9]\d{0,2}\.\d{3}"
+_THOUSANDS_OR_DECIMAL = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def convert(
         else column
         for name, column in columns.items()
     }
-    return pd.DataFrame(typed, copy=False)
+    return pd.DataFrame({name: _compact_dates(name, typed[name]) for name in typed}, copy=False)
 
 
 def _convert_column(
@@ -74,14 +74,10 @@ def _convert_column(
     sample = text.dropna().iloc[:: 1 + len(text) // 1000]
     if column.dtype != object:
         column = text
-        pointed = sample[sample.str.contains(".", regex=False)]
-        needs_point = not pointed.str.fullmatch(_THOUSANDS_OR_DECIMAL).all()
-        with suppress(pa.ArrowInvalid):  # the quick way, for numbers as programs write them
-            plain = pa.array(text).cast(pa.float64() if needs_point else pa.int64())
-            numbers = pd.Series(plain.to_numpy(zero_copy_only=False), copy=False)
-            return _whole_if_possible(numbers), {"."} if needs_point else set()
+        if plain := _plain_numbers(text, sample):
+            return plain
 
-    if sample.str.lower().isin(["true", "false"]).all():
+    if len(sample) and sample.str.lower().isin(["true", "false"]).all():
         truth = text.str.lower().map({"true": True, "false": False})
         if truth.count() == text.count():
             return truth.astype("boolean" if truth.hasnans else bool), set()
@@ -96,6 +92,21 @@ def _convert_column(
     return readings, readings.proves
 
 
+def _plain_numbers(text: pd.Series, sample: pd.Series) -> tuple[pd.Series, set[Decimal]] | None:
+    """The quick way, for numbers as programs write them: integers, or one evident decimal mark."""
+    marked = sample[sample.str.contains("[.,]")]
+    evident = marked[~marked.str.fullmatch(_THOUSANDS_OR_DECIMAL)]
+    mark: Decimal = "," if len(evident) and "," in evident.iloc[0] else "."
+    if mark == ",":
+        text = text.str.replace(".", "?", regex=False).str.replace(",", ".", regex=False)
+    try:
+        plain = pa.array(text).cast(pa.float64() if len(evident) else pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    numbers = pd.Series(plain.to_numpy(zero_copy_only=False), copy=False)
+    return _whole_if_possible(numbers), {mark} if len(evident) else set()
+
+
 def _dates(text: pd.Series, order: DateOrder | None) -> pd.Series:
     try:
         return parse_dates(text, text.name, order).dt.tz_localize(None)
@@ -103,6 +114,17 @@ def _dates(text: pd.Series, order: DateOrder | None) -> pd.Series:
         if order is not None:
             raise
         return text
+
+
+def _compact_dates(name: str, column: pd.Series) -> pd.Series:
+    """20250131 is a date if the column's name says so, and every number in it is one."""
+    if column.dtype.kind not in "iuf" or not re.search("date|day|time|datum", name, re.IGNORECASE):
+        return column
+    numbers = column.dropna()
+    if numbers.empty or not numbers.between(1900_01_01, 2100_01_01).all() or (numbers % 1).any():
+        return column
+    dates = pd.to_datetime(numbers.astype(np.int64).astype("str"), format="%Y%m%d", errors="coerce")
+    return column if dates.hasnans else dates.reindex(column.index)
 
 
 def _settle(

@@ -32,10 +32,9 @@ class Grid:
     separator: str | None = None
 
 
-def parse_text(content: bytes, encoding: str | None) -> Grid:
+def parse_text(content: bytes, encoding: str | None, separator: str | None) -> Grid:
     """Delimited text: chardet finds the encoding, CleverCSV the separator, and Arrow parses."""
     import chardet
-    import clevercsv
 
     found = encoding or chardet.detect(
         content, max_bytes=len(content), include_encodings=_ENCODINGS
@@ -50,9 +49,7 @@ def parse_text(content: bytes, encoding: str | None) -> Grid:
     notes = [f"Read as {found}; if names look wrong, pass --encoding."] if guessed else []
 
     head = list(islice(io.StringIO(text[:1_000_000], newline=None), 50))
-    sample = "".join(line[:500].rstrip("\n") + "\n" for line in head)
-    dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
-    separator = (dialect and dialect.delimiter) or ","
+    separator = separator or _separator(head)
     with _unreadable("a table of text", csv.Error, pa.ArrowException):
         width = max(1, *map(len, csv.reader(head, delimiter=separator)))
         _check_size(1, width)
@@ -89,9 +86,20 @@ def parse_parquet(content: bytes) -> Grid:
         table = file.read()
         cells = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
     for position, kind in enumerate(table.schema.types):
-        if pa.types.is_nested(kind):
+        if pa.types.is_nested(kind) or "binary" in str(kind):
             cells.isetitem(position, cells.iloc[:, position].map(str, na_action="ignore"))
     return Grid(cells)
+
+
+def _separator(head: list[str]) -> str:
+    sample = "".join(line[:500].rstrip("\n") + "\n" for line in head)
+    present = [mark for mark in ",;\t|" if mark in sample] or [","]
+    if len(present) == 1:  # nothing to decide, so the slow import is saved
+        return present[0]
+    import clevercsv
+
+    dialect = clevercsv.Detector().detect(sample, delimiters=present)
+    return (dialect and dialect.delimiter) or ","
 
 
 def _split(text: str, separator: str, width: int) -> pd.DataFrame:
@@ -128,8 +136,8 @@ def _split(text: str, separator: str, width: int) -> pd.DataFrame:
     for i, row in rows.items():
         if "".join(row[width:]).strip():
             raise InputError(f"row {i + 1} has more cells than the header: {quote(irregular[i])}")
-    short = pd.DataFrame([row[:width] for row in rows.values()], index=list(rows))
-    short = short.rename(columns=str).reindex(columns=names).astype("str")
+    padded = [[*row, *[None] * width][:width] for row in rows.values()]
+    short = pd.DataFrame(padded, index=list(rows), columns=names, dtype="str")
     cells.index = pd.RangeIndex(len(cells) + len(short)).difference(short.index)
     return pd.concat([cells, short]).sort_index()
 

@@ -30,7 +30,10 @@ def find_table(grid: pd.DataFrame, header_row: int | None) -> tuple[pd.DataFrame
     names, cells = grid.iloc[header, used], grid.iloc[body, used]
     if names.isna().any():
         row = body[filled[body][:, used][:, names.isna().to_numpy()].any(axis=1).argmax()]
-        raise InputError(f"row {row + 1} has more cells than the header in row {header + 1}")
+        raise InputError(
+            f"row {row + 1} has more cells than the header in row {header + 1}; put quotes around "
+            "a cell that holds the separator, or pass --separator or --header-row"
+        )
 
     notes = []
     if len(above):
@@ -74,7 +77,8 @@ def _wordiest(head: pd.DataFrame) -> int:
     # A header may leave its corner empty, above the names of the rows.
     corner = (cells[:, 0] == "") & is_word[:, 1:].all(axis=1)
     words = [len(set(map(label_key, row[mask]))) for row, mask in zip(cells, is_word, strict=True)]
-    return int(np.argmax(words + corner))
+    remark = head.iloc[:, 0].astype("str").str.fullmatch(r"#.+|.+:\s*").to_numpy()  # "Source:"
+    return int(np.argmax(words + corner - remark / 2))
 
 
 def _footnotes(grid: pd.DataFrame, filled: Bools, rows: np.ndarray) -> int:

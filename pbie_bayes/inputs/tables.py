@@ -22,6 +22,7 @@ type Source = str | os.PathLike[str] | bytes
 _WORKBOOK = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
 _MARKS: dict[str | None, Any] = {None: None, "point": ".", "comma": ","}
+_SEPARATORS = {None: None, "comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 
 
 def read_table(
@@ -33,6 +34,7 @@ def read_table(
     sheet: str | None = None,
     encoding: str | None = None,
     header_row: int | None = None,
+    separator: Literal["comma", "semicolon", "tab", "pipe", "space"] | None = None,
 ) -> pd.DataFrame:
     r"""Read a table from a path, or from an upload's bytes and `name`; the suffix gives the format.
 
@@ -46,7 +48,12 @@ def read_table(
     >>> table.attrs["notes"]
     ['Skipped 1 row above the header in row 3.']
     """
-    options = {"sheet": sheet, "encoding": encoding, "header_row": header_row}
+    options = {
+        "sheet": sheet,
+        "encoding": encoding,
+        "header_row": header_row,
+        "separator": separator,
+    }
     return read_written_and_typed(source, name, dates=dates, decimal=decimal, **options)[1]
 
 
@@ -81,14 +88,19 @@ def _read_grid(
     sheet: str | None = None,
     encoding: str | None = None,
     header_row: int | None = None,
+    separator: str | None = None,
 ) -> Grid:
+    as_choice(separator, _SEPARATORS, "separator")
     content = _content(source, MAX_WORKBOOK_BYTES if suffix in _WORKBOOK else MAX_BYTES)
     if suffix in _PARQUET:
         grid = parse_parquet(content)
         cells, notes = name_columns(grid.cells, grid.cells.columns.tolist())
     else:
-        is_workbook = suffix in _WORKBOOK
-        grid = parse_workbook(content, sheet) if is_workbook else parse_text(content, encoding)
+        grid = (
+            parse_workbook(content, sheet)
+            if suffix in _WORKBOOK
+            else parse_text(content, encoding, _SEPARATORS[separator])
+        )
         cells, notes = find_table(grid.cells, header_row)
     return replace(grid, cells=cells, notes=grid.notes + notes)
 

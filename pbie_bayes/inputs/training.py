@@ -65,7 +65,7 @@ def select_training(
     >>> print(*select_training(table, "Died").notes, sep="\\n")
     The event is died = 'yes' (1 of 2 rows); --positive 'no' reverses that.
     Left out 1 row of 3 with no 'died'.
-    Left out 'id' as an ID; to use one, name it in --features.
+    Left out 'id' as an ID; to use one, name it in --features or --time.
     """
     (outcome,), times, experts = (_named(table, names) for names in (outcome, time, expert))
     roles = [outcome, *times, *experts]
@@ -74,7 +74,9 @@ def select_training(
     categories = _named(table, categorical)
     chosen, remarks = _features(table, roles, _named(table, features), _named(table, drop))
     if not chosen and not experts and not times:
-        raise InputError(f"There is no column to forecast {quote(outcome)} from.")
+        raise InputError(
+            " ".join([f"No column is left to forecast {quote(outcome)} from.", *remarks])
+        )
 
     # Checked before any row goes, so that a message counts rows as the file does.
     for name in experts:
@@ -146,7 +148,9 @@ def _features(
     ids = [name for name in names if name not in empty and _is_id(table[name])]
     notes = [f"Left out {listing(empty)}, with no values."] if empty else []
     if ids:
-        notes.append(f"Left out {listing(ids)} as an ID; to use one, name it in --features.")
+        notes.append(
+            f"Left out {listing(ids)} as an ID; to use one, name it in --features or --time."
+        )
     return [name for name in names if name not in {*empty, *ids}], notes
 
 

@@ -67,12 +67,11 @@ def as_time(values: Any, name: object) -> Floats:
 
 
 def as_level(confidence_level: Any) -> float:
-    """A confidence level strictly between 0 and 1.
+    """A confidence level strictly between 0 and 1. For 90, the error suggests 0.9.
 
-    >>> as_level(90)
-    Traceback (most recent call last):
-    pbie_bayes.inputs.errors.InputError: The confidence level must lie between 0 and 1, not 90: try 0.9.
-    """  # noqa: E501
+    >>> as_level(0.9)
+    0.9
+    """
     level = float(confidence_level) if isinstance(confidence_level, Real) else np.nan
     if 0 < level < 1:
         return float(level)

@@ -24,9 +24,9 @@ type Block = str | Verdict | Table | Figure | Details
 
 #: Words that are shown as a coloured badge, in a verdict or in a table's "verdict" column.
 TONES: dict[str, Tone] = {
-    **dict.fromkeys(("agrees", "holds", "passes"), "good"),
-    **dict.fromkeys(("disagrees", "refuted", "fails"), "bad"),
-    "inconclusive": "warn",
+    **dict.fromkeys(("agrees", "holds", "passes", "reproduced"), "good"),
+    **dict.fromkeys(("disagrees", "refuted", "fails", "not reproduced"), "bad"),
+    **dict.fromkeys(("inconclusive", "not testable"), "warn"),
     "approximates": "neutral",
 }
 

@@ -50,6 +50,15 @@ def load(path: PathLike) -> Any:
         raise InputError(f"Cannot load {path}: the file is truncated or damaged.") from error
 
 
+def stored_kind(path: PathLike) -> str:
+    """The `kind` of a stored file, without loading it; "" for a file that is not one of ours."""
+    try:
+        with h5py.File(path, "r") as file:
+            return _text(file, "kind")
+    except OSError:
+        return ""
+
+
 def _check_header(file: h5py.File) -> None:
     if _text(file, "format") != FORMAT:
         raise InputError("it is a netCDF or HDF5 file, but was not saved by pbie-bayes")

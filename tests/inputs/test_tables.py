@@ -1,0 +1,176 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pbie_bayes import InputError, read_table
+from pbie_bayes.inputs import formats, tables
+from pbie_bayes.inputs.values import as_numbers, as_time
+
+CLEAN = pd.DataFrame(
+    {
+        "won": [1, 0, 1],
+        "expert": [0.7, 0.25, np.nan],
+        "day": pd.to_datetime(["2025-01-31", "2025-02-03", "2025-03-04"]).as_unit("us"),
+        "city": ["Zürich", "São Paulo, SP", "Malmö"],
+        "pay": [1234.5, -20.0, 1234.0],
+    }
+)
+CSV = """won,expert,day,city,pay
+1,0.7,2025-01-31,Zürich,1234.5
+0,0.25,2025-02-03,"São Paulo, SP",-20
+1,,2025-03-04,Malmö,1234
+"""
+GERMAN = """won;expert;day;city;pay
+1;70 %;31.01.2025;Zürich;1.234,5
+0;0,25;03.02.2025;São Paulo, SP;−20
+1;n/a;04.03.2025;Malmö;1.234
+"""
+AMERICAN = """won, expert, day, city, pay
+1, 70%, 1/31/25, "Zürich" ,"$1,234.50"
+0, 25%, 2/3/25,"São Paulo, SP", (20)
+1, NA, 3/4/25, Malmö,"1,234"
+"""
+SAVED = {
+    "plain": CSV.encode(),
+    "byte-order mark": CSV.encode("utf-8-sig"),
+    "windows": CSV.replace("\n", "\r\n").encode("cp1252"),
+    "old mac line ends": CSV.replace("\n", "\r").encode(),
+    "unicode text": CLEAN.to_csv(sep="\t", index=False).encode("utf-16"),
+    "german": GERMAN.encode(),
+    "american": AMERICAN.encode(),
+    "title": ("Trial, spring\nExported:,2025-05-01\n\n" + CSV).encode(),
+    "separator line": ("sep=;\n" + GERMAN).encode(),
+    "empty rows": CSV.replace("\n0,", "\n\n  \n,,,,\n0,").encode(),
+    "trailing separator": CSV.replace("\n", ",\n").encode(),
+    "footnote": (CSV + "\nSource: the club\n").encode(),
+    "compact dates": CSV.replace("-0", "0").replace("01-31", "0131").encode(),
+    "no last line end": CSV.strip().encode(),
+}
+
+
+def read(text, **options):
+    return read_table(text.encode(), "table.csv", **options)
+
+
+def workbook(**sheets):
+    buffer = io.BytesIO()
+    with pd.ExcelWriter(buffer) as writer:
+        for name, frame in sheets.items():
+            frame.to_excel(writer, sheet_name=name, index=False, startrow=2, startcol=1)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_a_file_reads_the_same_however_it_was_saved(how):
+    pd.testing.assert_frame_equal(read_table(SAVED[how], "t.csv"), CLEAN, check_exact=True)
+
+
+def test_paths_workbooks_and_parquet(tmp_path):
+    (tmp_path / "t.XLSX").write_bytes(workbook(notes=pd.DataFrame({"a": ["b"]}), data=CLEAN))
+    CLEAN.to_parquet(tmp_path / "t.parquet")
+    for name in ("t.XLSX", "t.parquet"):
+        pd.testing.assert_frame_equal(read_table(tmp_path / name), CLEAN)
+    assert "sheet 'data'" in read_table(tmp_path / "t.XLSX").attrs["notes"][0]
+    assert read_table(tmp_path / "t.XLSX", sheet="Notes").to_dict("list") == {"a": ["b"]}
+
+
+def test_a_number_in_a_workbook_is_not_reread_as_text():
+    mixed = pd.DataFrame({"x": [1.234, "2,5"], "y": [1, 2]})
+    assert read_table(workbook(data=mixed), "t.xlsx")["x"].tolist() == [1.234, 2.5]
+
+
+def test_every_skipped_row_is_counted():
+    table = read("Title\na,b,c\n1,2,3\n\n4,5\n7,8,9\n\nA note\n")
+    np.testing.assert_array_equal(table, [[1, 2, 3], [4, 5, np.nan], [7, 8, 9]])
+    assert table.attrs["notes"] == [
+        "Skipped 1 row above the header in row 2.",
+        "Skipped 1 empty row.",
+        "Skipped 1 row of notes under the table.",
+        "Took the missing end of 1 short row as empty cells.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("waiting time\n50\n60.5\n", {"waiting time": [50, 60.5]}),
+        ("Source:,the club\nx,y\n1,2\n", {"x": [1], "y": [2]}),
+        ("x,y\n1.234,1\n2.345,2\n", {"x": [1.234, 2.345], "y": [1, 2]}),
+        ("x;y\n1.234;0,5\n", {"x": [1234], "y": [0.5]}),
+        ("x;y\n1.234;0.5\n", {"x": [1.234], "y": [0.5]}),
+        (",a\nr1,u\nr2,v\n", {"Unnamed: 0": ["r1", "r2"], "a": ["u", "v"]}),
+        ("0,1,y\n5,6,no\n", {"0": [5], "1": [6], "y": ["no"]}),
+        ("a,a,b\n1,2,TRUE\n", {"a": [1], "a (2)": [2], "b": [True]}),
+        ('a,b\n"two\nlines",1\n5" nail,2\n', {"a": ["two\nlines", '5" nail'], "b": [1, 2]}),
+        ("v,b\n1.2.3,1\n10.0.0.12,2\n", {"v": ["1.2.3", "10.0.0.12"], "b": [1, 2]}),
+    ],
+)
+def test_small_tables(text, expected):
+    assert read(text).to_dict("list") == expected
+
+
+def test_options_settle_a_table_of_one_column():
+    assert read("Prices\nx\n1\n2\n", header_row=2).to_dict("list") == {"x": [1, 2]}
+    with pytest.raises(InputError, match="--separator"):
+        read("x\n1,5\n2,25\n")
+    assert read("x\n1,5\n2,25\n", separator="semicolon").to_dict("list") == {"x": [1.5, 2.25]}
+
+
+@pytest.mark.parametrize("text", ["x;y\n1.234;1\n", 'x,y\n"1,234",1\n', "x;y\n1.234;0.5\n2,5;1\n"])
+def test_an_ambiguous_number_asks_for_the_option(text):
+    with pytest.raises(InputError, match=r"column 'x', '1.234' may be .* --decimal"):
+        read(text)
+    readings = {read(text, decimal=mark)["x"][0] for mark in ("point", "comma")}
+    assert readings == {1.234, 1234}
+
+
+def test_an_ambiguous_date_asks_for_the_option_when_it_is_used():
+    text = "day,y\n03/04/2025,1\n05/04/2025,0\n"
+    with pytest.raises(InputError, match="--dates day-first"):
+        as_time(read(text)["day"], "day")
+    assert read(text, dates="day-first")["day"].dt.month.tolist() == [4, 4]
+    assert read(text, dates="month-first")["day"].dt.month.tolist() == [3, 5]
+
+
+def test_a_stray_word_does_not_turn_numbers_into_text():
+    column = read("x;y\n1,5;1\nhigh;2\n2,5;3\n")["x"]
+    assert column.tolist() == [1.5, "high", 2.5]
+    with pytest.raises(InputError, match="row 2: 'high' is not a number"):
+        as_numbers(column, "x")
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        (b"", "t.csv", "it is empty"),
+        (b"\n , \n", "t.csv", "it is empty"),
+        (b"a,b\n", "t.csv", "a header but no rows"),
+        (b"a,b\n1,2\n3,4,5\n6,7\n", "t.csv", "row 3 has more cells"),
+        (b"a,b\n1,2\n3,x,y\n6,7\n", "t.csv", "row 3 has more cells"),
+        (b"a,b\n" + b"1,2\n" * 99 + b"3,4,5\n", "t.csv", "row 101 has more cells"),
+        (b'a,b\n1,"x\n3,y\n5,z\n', "t.csv", "never closed"),
+        (b'a,b\n"1,x\n3,y\n5,z\n', "t.csv", "never closed"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(99), "t.csv", "it is not text"),
+        (b"a,b\n1,2\n", "t.xlsx", "is not a workbook"),
+        (b"a,b\n1,2\n", "t.parquet", "is not a Parquet file"),
+        (b"a," * 10_001, "t.csv", "the limit is 10,000"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_broken_file_is_refused_in_one_line(content, name, message):
+    with pytest.raises(InputError, match=f"^Cannot read {name}: .*{message}.*$"):
+        read_table(content, name)
+
+
+def test_limits(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="No such file"):
+        read_table(tmp_path / "absent.csv")
+    with (tmp_path / "large.csv").open("wb") as stream:
+        stream.truncate(tables.MAX_BYTES + 1)
+    with pytest.raises(InputError, match="limit of 1,000 MB"):
+        read_table(tmp_path / "large.csv")
+    monkeypatch.setattr(formats, "MAX_CELLS", 14)
+    with pytest.raises(InputError, match="15 cells"):
+        read_table(CLEAN.to_parquet(), "t.parquet")
