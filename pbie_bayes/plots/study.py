@@ -92,7 +92,7 @@ def plot_study_scores(
         floor = by_seed(scores.sel(metric="ece_floor")).mean()
         ax.plot(floor, rows, "D", color=ORANGE, ms=4, label="if calibrated")
         ax.axvline(0.05, color=RED, lw=1, ls="--", label="target")
-        legend(ax)
+        _legend_on_top(ax)
     _mark_missing(ax, values.mean())
     return ax
 
@@ -112,8 +112,8 @@ def plot_study_decomposition(
     )
     ax.plot(brier, rows, "|", color=INK, ms=8, label="Brier")
     _mark_missing(ax, brier)
-    ax.set_xlim(0, 1.1 * ax.get_xlim()[1])
-    legend(ax)
+    ax.set_xlim(0, 1.05 * ax.get_xlim()[1])
+    _legend_on_top(ax)
     return ax
 
 
@@ -142,6 +142,14 @@ def _model_axes(
     ax.set_yticks(rows, [plain(name, 40) for name in names], fontsize=8.5)
     ax.set_ylim(len(names) - 0.4, -0.6)
     return ax, rows
+
+
+def _legend_on_top(ax: Axes) -> None:
+    bottom, top = ax.get_ylim()
+    ax.set_ylim(bottom, top - 1.2 - 0.03 * bottom)
+    ax.legend(
+        loc="upper right", ncols=3, frameon=False, fontsize=8, columnspacing=0.8, handlelength=1.2
+    )
 
 
 def _mark_missing(ax: Axes, means: pd.Series) -> None:

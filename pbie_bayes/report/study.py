@@ -1,7 +1,10 @@
 """The report of a study: its claims, then each table and figure behind them."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from pbie_bayes.inputs.errors import counted
@@ -9,19 +12,26 @@ from pbie_bayes.plots import study as plots
 from pbie_bayes.plots.study_components import plot_ablation, plot_interval_study, plot_noise
 from pbie_bayes.report.page import Block, Details, Page, Section, Verdict, figure, table
 from pbie_bayes.studies.claims import TOLERANCE
-from pbie_bayes.studies.hypotheses import TIE
+from pbie_bayes.studies.hypotheses import HYPOTHESES, TIE
 from pbie_bayes.studies.inference import FEWEST_SEEDS, RESAMPLES
-from pbie_bayes.studies.roster import PUBLISHED
-from pbie_bayes.studies.tables import HEADLINE, SAMPLE_NAMES, study_tables
-from pbie_bayes.studies.verdicts import NOT_REPRODUCED, NOT_TESTABLE, REPRODUCED
+from pbie_bayes.studies.tables import (
+    HEADLINE,
+    OURS,
+    SAMPLE_NAMES,
+    claims_table,
+    score_table_name,
+    study_tables,
+)
 
 type Tables = Mapping[str, Block]
+
+HEADLINE_CLAIMS = ("Brier", "ECE", "AUROC", *HYPOTHESES)
 
 
 def page(result: xr.DataTree) -> Page:
     """The page for `studies.reproduce` or `studies.run_study`."""
     made = study_tables(result)
-    tables = {name: table(item.frame, item.caption) for name, item in made.items()}
+    tables = {name: table(_unbroken(item.frame), item.caption) for name, item in made.items()}
     comparison = result["comparison"].to_dataset()
     sections = []
     if "failures" in tables:
@@ -43,10 +53,7 @@ def page(result: xr.DataTree) -> Page:
 
 def _verdicts(result: xr.DataTree, failed: bool) -> Iterator[Verdict]:
     if "claims" in result:
-        verdicts = result["claims"]["verdict"].sel(model=PUBLISHED, sample="test").to_series()
-        for label in (REPRODUCED, NOT_REPRODUCED, NOT_TESTABLE):
-            if names := verdicts.index[verdicts == label].tolist():
-                yield Verdict(label, f"{len(names)} of {len(verdicts)} claims: {'; '.join(names)}.")
+        yield from _headlines(claims_table(result["claims"].to_dataset()))
     differences = result["differences"].to_dataset()
     sample = "fresh" if differences["difference"].sel(sample="fresh").notnull().any() else "test"
     for regime in differences["regime"].values:
@@ -69,6 +76,21 @@ def _verdicts(result: xr.DataTree, failed: bool) -> Iterator[Verdict]:
         yield Verdict(
             "failed", "Some models failed. They are listed below; the rest went on.", "warn"
         )
+
+
+def _headlines(claims: pd.DataFrame) -> Iterator[Verdict]:
+    counts = claims["Verdict"].value_counts()
+    tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
+    yield Verdict("claims", f"Of {len(claims)} published claims: {tally}.", "neutral")
+    for name, claim in claims.set_index("Claim").loc[list(HEADLINE_CLAIMS)].iterrows():
+        label = f"{name}: " if name in HYPOTHESES else ""
+        text = f"{label}{claim['Published']}. Measured: {claim['Measure']}, {claim[OURS]}."
+        yield Verdict(claim["Verdict"], text)
+
+
+def _unbroken(frame: pd.DataFrame) -> pd.DataFrame:
+    """A narrow column may wrap before a number's sd or interval, but not inside them."""
+    return frame.replace({r"(?<=\d )± ": "±\u00a0", r"(?<=\d), (?=-?\d)": ",\u00a0"}, regex=True)
 
 
 def _both_samples(tables: Tables, name: str) -> list[Block]:
@@ -104,68 +126,40 @@ def _claims(tables: Tables) -> list[Section]:
 
 
 def _comparisons(comparison: xr.Dataset, tables: Tables) -> Iterator[Section]:
-    names = [
-        n.removesuffix("-test") for n in tables if n.startswith("table4") and n.endswith("-test")
-    ]
     key = (
         "Mean ± sd over seeds. The ECE floor is what those forecasts would score on that many rows "
         "if they were perfectly calibrated. Rows marked “with expert” get the expert's report as a "
         "feature, as PBIE does; they are the fair comparison."
     )
-    size = plots.bar_figure_size(comparison.sizes["model"])
-    for k, (name, regime) in enumerate(
-        zip(names, comparison["regime"].values.tolist(), strict=True)
-    ):
-        scores = comparison.sel(regime=[regime])
-        sample = "fresh" if scores["fresh"].notnull().any() else "test"
-        on = f"on {SAMPLE_NAMES[sample]}."
-        figures: list[Block] = [
-            figure(
-                plots.plot_study_reliability,
-                scores,
-                caption=f"Figure 3a, {on}",
-                size=size,
-                sample=sample,
-            ),
-            figure(
-                plots.plot_study_scores,
-                scores,
-                metric="ece",
-                size=size,
-                caption="Figure 3b, on the test split.",
-            ),
-            *(
-                figure(
-                    plots.plot_study_scores,
-                    scores,
-                    metric=metric,
-                    size=size,
-                    sample=sample,
-                    caption=f"{label}, {on}",
-                )
-                for metric, label in (("brier", "Lower is better"), ("auroc", "Higher is better"))
-            ),
-        ]
-        if scores[sample].sel(metric="calibration").notnull().any():
-            figures.append(
-                figure(
-                    plots.plot_study_decomposition,
-                    scores,
-                    caption=f"Figure 4b, {on}",
-                    size=size,
-                    sample=sample,
-                )
-            )
-        blocks = (
-            [key, *_both_samples(tables, name), *figures]
-            if k == 0
-            else [*_both_samples(tables, name), Details("Figures", figures)]
-        )
+    for k, regime in enumerate(comparison["regime"].values.tolist()):
+        scores = _both_samples(tables, score_table_name(k, regime))
+        figures = _figures(comparison.isel(regime=[k]))
+        blocks = [key, *scores, *figures] if k == 0 else [*scores, Details("Figures", figures)]
         yield Section(f"Table 4: {regime}", blocks)
-    note = (
-        "A negative difference favours the first model. 95% intervals; p after Holm's correction."
-    )
+    note = "Below 0 favours the first model. 95% intervals; p-values after Holm's correction."
     yield Section("Paired differences", [note, *_both_samples(tables, "differences")])
+
+
+def _figures(scores: xr.Dataset) -> list[Block]:
+    largest = "fresh" if scores["fresh"].notnull().any() else "test"
+    bars = plots.plot_study_scores
+    drawn: list[tuple[str, str, Any]] = [
+        ("Figure 3a", largest, plots.plot_study_reliability),
+        ("Figure 3b", "test", partial(bars, metric="ece")),
+        ("Figure 4a", largest, partial(bars, metric="brier")),
+    ]
+    if scores[largest].sel(metric="calibration").notnull().any():
+        drawn.append(("Figure 4b", largest, plots.plot_study_decomposition))
+    drawn.append(("AUROC", largest, partial(bars, metric="auroc")))
+    if largest == "fresh":
+        drawn.append(("ECE", largest, partial(bars, metric="ece")))
+    size = plots.bar_figure_size(scores.sizes["model"])
+    return [
+        figure(
+            plot, scores, sample=sample, size=size, caption=f"{name}, on {SAMPLE_NAMES[sample]}."
+        )
+        for name, sample, plot in drawn
+    ]
 
 
 def _components(result: xr.DataTree, tables: Tables) -> list[Section]:
@@ -182,7 +176,6 @@ def _components(result: xr.DataTree, tables: Tables) -> list[Section]:
         for metric, caption in (
             ("ece", "Figure 6a, on the test split."),
             ("brier", "Figure 6b, on the test split."),
-            ("trust", "The trust λ that each forecaster gives the expert."),
         )
     ]
     bars = figure(plot_ablation, ablation, caption="Figure 5, on the test split.", size=(8, 3.5))

@@ -11,6 +11,7 @@ from pbie_bayes.studies.roster import DEFAULT, PUBLISHED, SCALED
 
 HEADLINE = (PUBLISHED, SCALED, DEFAULT)
 SAMPLE_NAMES = {"test": "the test split", "fresh": "the fresh sample"}
+OURS = "Ours [95% interval]"
 HEADINGS = {
     "brier": "Brier",
     "ece": "ECE",
@@ -100,11 +101,8 @@ def study_tables(result: xr.DataTree) -> dict[str, StudyTable]:
     for sample in [name for name in SAMPLE_NAMES if comparison[name].notnull().any()] or ["test"]:
         on = f"on {SAMPLE_NAMES[sample]}"
         for k, regime in enumerate(comparison["regime"].values.tolist()):
-            label = (
-                regime if regime.isascii() and regime.isalpha() else k + 1
-            )  # safe in a file name
-            frame = score_table(comparison, regime, sample)
-            tables[f"table4-{label}-{sample}"] = StudyTable(f"Regime {regime}, {on}", frame)
+            table = StudyTable(f"Regime {regime}, {on}", score_table(comparison, regime, sample))
+            tables[f"{score_table_name(k, regime)}-{sample}"] = table
         tables |= {
             f"{name}-{sample}": StudyTable(f"{caption}, {on}", frame)
             for name, (caption, frame) in _per_sample(groups, sample).items()
@@ -124,6 +122,11 @@ def study_tables(result: xr.DataTree) -> dict[str, StudyTable]:
     if len(failed := failures_table(result)):
         tables["failures"] = StudyTable("Models that failed", failed)
     return tables
+
+
+def score_table_name(position: int, regime: str) -> str:
+    """The stem of a regime's Table 4. A name that is unsafe in a file's gives way to a number."""
+    return f"table4-{regime if regime.isascii() and regime.isalpha() else position + 1}"
 
 
 def failures_table(result: xr.DataTree) -> pd.DataFrame:
@@ -158,8 +161,8 @@ def _per_sample(
     return tables
 
 
-def number(value: float, digits: int = 3) -> str:
-    """Three decimals, or two significant digits of a small number.
+def number(value: float) -> str:
+    """Three decimals; one for a large number, and two significant digits for a small one.
 
     >>> [number(x) for x in (0.1923, 0.00123, -2e-5, 0, float("nan"))]
     ['0.192', '0.0012', '-0.000020', '0', '–']
@@ -168,7 +171,11 @@ def number(value: float, digits: int = 3) -> str:
         return "–" if np.isnan(value) else str(value).replace("inf", "∞")
     if abs(value) < 5e-10:
         return "0"
-    return f"{value:.{max(digits, 1 - int(np.floor(np.log10(abs(value)))))}f}"
+    return f"{value:.{_places(abs(value))}f}"
+
+
+def _places(size: float) -> int:
+    return 1 if size >= 10 else max(3, 1 - int(np.floor(np.log10(max(size, 1e-9)))))
 
 
 def _estimate(value: float, lower: float, upper: float) -> str:
@@ -184,7 +191,7 @@ def _test_columns(tests: pd.DataFrame) -> dict[str, object]:
     return {
         "Measure": tests["measure"],
         "Needs": list(map(needs, tests["low"], tests["high"])),
-        "Ours [95% interval]": list(map(_estimate, tests["value"], tests["lower"], tests["upper"])),
+        OURS: list(map(_estimate, tests["value"], tests["lower"], tests["upper"])),
     }
 
 
@@ -200,7 +207,9 @@ def _mean_and_sd(scores: xr.DataArray) -> xr.DataArray:
         known = values[~np.isnan(values)]
         if len(known) < 2 or np.isinf(known).any() or not known.any():
             return number(known.mean()) if len(known) else "–"
-        return f"{number(known.mean())} ± {number(known.std(ddof=1))}"
+        mean, sd = known.mean(), known.std(ddof=1)
+        places = _places(max(abs(mean), sd))
+        return f"{mean:z.{places}f} ± {sd:.{places}f}"
 
     each = np.vectorize(text, otypes=[object], signature="(n)->()")
     return xr.apply_ufunc(each, scores, input_core_dims=[["seed"]])
