@@ -85,7 +85,8 @@ def _convert_column(
         return _dates(text, dates), set()
     point, stray = parse_numbers(sample, ".")
     comma, stray_too = parse_numbers(sample, ",")
-    if (stray & stray_too).sum() > np.isfinite(np.fmax(point, comma)).sum():
+    n_numbers = np.isfinite(np.fmax(point, comma)).sum()
+    if not n_numbers or (stray & stray_too).sum() > n_numbers:
         return text, set()
     (point, stray), (comma, stray_too) = parse_numbers(column, "."), parse_numbers(column, ",")
     readings = _Readings(column, point, comma, stray & stray_too)
@@ -135,12 +136,10 @@ def _settle(
     twofold = (column.point < column.comma) | (column.point > column.comma)
     if twofold.any():
         example = column.cells.iloc[twofold.argmax()]
-        if decimal is None and len(proved) == 1:
-            (decimal,) = proved
-        elif decimal is None and column.proves == {"."}:
-            decimal = "."
-        elif decimal is None and not proved and separator == "," and "." in example:
-            decimal = "."  # where the comma is the decimal mark, it does not separate cells
+        # Where commas separate the cells, the point is the likelier mark whatever else is seen.
+        marks = proved | {"."} if separator == "," and "." in example else proved
+        if decimal is None and (len(marks) == 1 or column.proves == {"."}):
+            decimal = "," if marks == {","} else "."
         if decimal is None:
             first, second = column.point[twofold][0], column.comma[twofold][0]
             raise InputError(

@@ -36,8 +36,8 @@ def plot_optimal_reliability(result: xr.DataTree, ax: Axes | None = None) -> Axe
     bins, steps = (group[name].to_dataset() for name in ("optimal", "isotonic"))
     ax = _diagram(ax, "Optimal bins")
     edges = np.append(bins["lower"], bins["upper"][-1])
-    pair = {"baseline": bins["venn_lower"].to_numpy(), "label": "Venn pair of the bin"}
-    ax.stairs(bins["venn_upper"], edges, fill=True, color=BLUE, alpha=0.3, lw=0, **pair)
+    lower, upper = bins["venn_lower"].to_numpy(), bins["venn_upper"].to_numpy()
+    ax.stairs(upper, edges, baseline=lower, fill=True, color=BLUE, alpha=0.3, label="Venn pair")
     ax.hlines(bins["frequency"], bins["lower"], bins["upper"], color=BLUE, lw=0.8)
     ax.plot(steps["mean_forecast"], steps["frequency"], color=ORANGE, lw=1.2, label="isotonic fit")
     points = bins["mean_forecast"], bins["frequency"]

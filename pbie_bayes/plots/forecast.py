@@ -43,9 +43,9 @@ def plot_trust(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     record = result["trust"].to_dataset()
     timed = "time" in result["calibration"]
     ax = axes(ax, title="Trust in the expert", xlabel="Time" if timed else "Rows seen")
-    steps = {"drawstyle": "steps-post", "marker": "o", "ms": 2.5, "clip_on": False}
-    ax.plot(record["time"], record["trust"], color=BLUE, label="trust λ", **steps)
-    ax.plot(record["time"], record["ece"], color=ORANGE, label="the expert's ECE", **steps)
+    for name, colour, label in (("trust", BLUE, "trust λ"), ("ece", ORANGE, "the expert's ECE")):
+        line = record["time"], record[name]
+        ax.step(*line, where="post", marker="o", ms=2.5, clip_on=False, color=colour, label=label)
     ax.set_ylim(0, 1)
     if record["time"].dtype.kind == "M":
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))

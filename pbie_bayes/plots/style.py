@@ -1,6 +1,7 @@
 """The look that every plot shares. It is set on the axes, never in matplotlib's global state."""
 
 import unicodedata
+from typing import Any
 
 from matplotlib.axes import Axes
 
@@ -36,7 +37,7 @@ def axes(
     return ax
 
 
-def legend(ax: Axes, loc: str = "best", ncols: int = 1) -> None:
+def legend(ax: Axes, loc: Any = "best", ncols: int = 1) -> None:
     """A small legend with no frame."""
     ax.legend(loc=loc, ncols=ncols, frameon=False, fontsize=8.5, labelcolor=INK)
 

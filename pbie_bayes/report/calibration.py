@@ -39,9 +39,9 @@ def section(group: xr.DataTree) -> Section:
         blocks += [
             table(
                 score_table(group),
-                "Lower is better, except for AUROC. The difference is in Brier score, from the first "
-                "row. ECE by chance is what a perfectly calibrated forecaster would score on these "
-                "rows. Plain logistic regression sees the features alone; an expert with no "
+                "Lower is better, except for AUROC. The difference is in Brier score, from the "
+                "first row. ECE by chance is what a perfectly calibrated forecaster would score on "
+                "these rows. Plain logistic regression sees the features alone; an expert with no "
                 "report on a row is given the base rate.",
                 formats={"Brier": ".4f", "Difference": "+.4f", "± s.e.": ".4f", "ECE": ".3f"},
                 index=True,

@@ -101,6 +101,7 @@ def test_every_skipped_row_is_counted():
         ("x;y\n1.234;0,5\n", {"x": [1234], "y": [0.5]}),
         ("x;y\n1.234;0.5\n", {"x": [1.234], "y": [0.5]}),
         (",a\nr1,u\nr2,v\n", {"Unnamed: 0": ["r1", "r2"], "a": ["u", "v"]}),
+        ("pain,y\nNone,1\n", {"pain": ["None"], "y": [1]}),
         ("0,1,y\n5,6,no\n", {"0": [5], "1": [6], "y": ["no"]}),
         ("a,a,b\n1,2,TRUE\n", {"a": [1], "a (2)": [2], "b": [True]}),
         ('a,b\n"two\nlines",1\n5" nail,2\n', {"a": ["two\nlines", '5" nail'], "b": [1, 2]}),
