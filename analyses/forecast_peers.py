@@ -59,7 +59,9 @@ def peer_forecasts(train, y, test, forest=False):
         forecasts["random forest"] = forecast(RandomForestClassifier(random_state=0), X, new)
     if "expert" in train:
         said, says = (logit(t[["expert"]].to_numpy().clip(0.01, 0.99)) for t in (train, test))
-        forecasts["logistic + expert"] = forecast(tuned_logistic(), np.c_[X, said], np.c_[new, says])
+        forecasts["logistic + expert"] = forecast(
+            tuned_logistic(), np.c_[X, said], np.c_[new, says]
+        )
         forecasts["expert alone"] = test["expert"].to_numpy()
         forecasts["expert recalibrated"] = forecast(LogisticRegression(), said, says)
     return forecasts

@@ -93,8 +93,8 @@ class Forecaster(ClassifierMixin, BaseEstimator):
         expert_column: Column | Sequence[Column] | None = None,
     ) -> tuple[pd.DataFrame, Floats, Floats, Floats]:
         """Begin a fit: (feature columns, 0/1 outcomes, times or zeros, reports)."""
-        vars(self).pop("posterior_", None)  # a fit that fails leaves no half-replaced model
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("posterior_", None)  # a fit that fails leaves no half-replaced model
+        self.__dict__.pop("feature_names_in_", None)
         self.roles_ = Roles.learn(X, time_column, expert_column)
         table, time, expert = self.roles_.split(X)
         self.classes_, outcome = binary_outcome(y, len(table))

@@ -18,17 +18,19 @@ MAX_CURVES = 60
 @storable("curves")
 @dataclass(frozen=True)
 class Curves:
-    """Cosines of each continuous feature's rank u in (0, 1), read off a table of its quantiles.
+    """Legendre polynomials of each continuous feature's rank, read off a table of its quantiles.
 
-    cos 2πu and cos 3πu let an effect turn. cos πu is a monotone effect that ignores skew and
-    outliers; only features that are clearly not normal get it, for it would copy the others.
+    The second and third let an effect turn. The first, the rank itself, is a monotone effect that
+    ignores skew and outliers; only features that are clearly not normal get it, for it would copy
+    the others.
     """
 
     columns: Ints
     """The continuous features, the `n_skewed` that are not normal first."""
     n_skewed: int
     knots: Floats
-    cosines: Floats
+    ranks: Floats
+    """The rank of each knot, from −1 to 1."""
 
     @classmethod
     def learn(cls, features: Floats) -> Curves:
@@ -47,14 +49,14 @@ class Curves:
         for j, values in enumerate(ordered[chosen]):
             ranks[j] = values.searchsorted(knots[j]) + values.searchsorted(knots[j], "right")
         skewed = int(np.count_nonzero(oddness[chosen] > 6))
-        return cls(columns[chosen], skewed, knots, np.cos(np.pi * ranks / (2 * n)))
+        return cls(columns[chosen], skewed, knots, ranks / n - 1)
 
     def expand(self, features: Floats) -> tuple[Floats, Floats]:
         """The monotone terms and the turning terms, each of about unit variance or less."""
-        c = np.empty((len(self.columns), len(features)))
+        u = np.empty((len(self.columns), len(features)))
         for j, column in enumerate(self.columns):
-            c[j] = np.interp(features[:, column], self.knots[j], self.cosines[j])
-        c = c.T
-        square = c * c
-        turning = np.hstack([2 * square - 1, c * (2 * square - 1.5)])
-        return np.sqrt(2) * c[:, : self.n_skewed], np.sqrt(2) * turning
+            u[j] = np.interp(features[:, column], self.knots[j], self.ranks[j])
+        u = u.T
+        square = u * u
+        second, third = np.sqrt(5) * (3 * square - 1) / 2, np.sqrt(7) * u * (5 * square - 3) / 2
+        return np.sqrt(3) * u[:, : self.n_skewed], np.hstack([second, third / 2])

@@ -20,3 +20,15 @@ def decay_weights(time: Floats, gamma: float, t_query: float) -> Floats:
 def decay_rate(half_life: float | None) -> float:
     """γ = log 2 / half-life; 0 for no decay."""
     return 0.0 if half_life is None else float(np.log(2) / half_life)
+
+
+def kish_scaled(weights: Floats) -> Floats:
+    """The weights, scaled to sum to Kish's effective sample size (Σw)² / Σw².
+
+    Decayed rows are worth about twice their summed weight, and a posterior that counts only the sum
+    forecasts too timidly.
+
+    >>> kish_scaled(np.array([0.5, 0.5, 0.5]))
+    array([1., 1., 1.])
+    """
+    return weights * (weights.sum() / (weights @ weights))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,23 +12,18 @@ from scipy.special import expit, ndtri
 from sklearn.utils.validation import check_is_fitted
 
 from pbie_bayes.forecast import equations
+from pbie_bayes.forecast.custom import fit_custom, named_recipes
+from pbie_bayes.forecast.decay import decay_rate, decay_weights
 from pbie_bayes.forecast.equations import Values
 from pbie_bayes.forecast.half_life import choose_half_life
 from pbie_bayes.forecast.intuition import TrackRecord, intuition_update
+from pbie_bayes.forecast.logistic import with_intercept
 from pbie_bayes.forecast.pipeline import PBIEForecaster
-from pbie_bayes.forecast.readings import Readings, face_value
-from pbie_bayes.forecast.scenarios import (
-    PRIOR_SHARES,
-    LogisticScenario,
-    Scenario,
-    Training,
-    fit_custom,
-    fit_linear,
-    fit_rival,
-    named_recipes,
-)
-from pbie_bayes.forecast.stacking import Belief, pool, stacking_weights
+from pbie_bayes.forecast.readings import CERTAINTY, Readings, face_value
+from pbie_bayes.forecast.scenarios import PRIOR_SHARES, LogisticScenario, fit_scenarios
+from pbie_bayes.forecast.stacking import Belief, bounded_logit, pool, stacking_weights
 from pbie_bayes.forecast.summary import summarise
+from pbie_bayes.forecast.training import Training, linear_prior
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.design import Design
 from pbie_bayes.inputs.roles import Column, Rows
@@ -68,7 +64,8 @@ class PBIEClassifier(PBIEForecaster):
 
     Attributes
     ----------
-    half_life_ : float or None
+    half_life_, expert_half_life_ : float or None
+        Of the features' effects, and of the experts' record.
     kappa_ : float
         The rows that a report is worth before λ discounts it.
     scenario_names_, scenario_weights_
@@ -108,26 +105,25 @@ class PBIEClassifier(PBIEForecaster):
         as_real(self.kappa, "kappa", 0)
         recipes = named_recipes(self.scenarios)
         table, y, time, reports = self._read(X, y, self.time_column, self.expert_column)
-        data, kept = self._decay_and_encode(table, y, time)
+        order = slice(None) if (np.diff(time) >= 0).all() else np.argsort(time, kind="stable")
+        data, decayed, kept = self._decay_and_encode(table.iloc[order], y[order], time[order])
 
-        linear, rivals = fit_linear(data)
-        self.intercept_sd_, self.l2_ = float(linear.sd[0]), float(linear.sd[-1] ** -2)
-        fitted: dict[str, tuple[Scenario, Belief]] = {
-            "linear": (LogisticScenario(linear.posterior), Belief.from_log_odds(*linear.cavities))
-        }
-        for name in rivals if self.scenarios is not None else ():
-            scenario, fit = fit_rival(name, data, linear)
-            fitted[name] = scenario, Belief.from_log_odds(*fit.cavities)
+        base, built_in = fit_scenarios(data, self.design_.source, self.scenarios is not None)
+        fitted: dict[str, tuple[Any, Belief]] = {**built_in}
         for name, recipe in recipes.items():
-            fitted[name] = fit_custom(name, recipe, data, self.design_, fitted["linear"][1])
+            fitted[name] = fit_custom(recipe, data, self.design_, fitted["linear"][1])
         self.scenario_names_ = [*fitted]
         self.scenarios_ = [scenario for scenario, _ in fitted.values()]
         held_out = [belief for _, belief in fitted.values()]
         prior = np.array([PRIOR_SHARES.get(name, PRIOR_SHARES["linear"]) for name in fitted])
         self.scenario_weights_ = stacking_weights(held_out, data.y, data.weights, prior)
+        self._learn_experts(data, reports[order][kept], pool(held_out, self.scenario_weights_))
 
-        self._learn_experts(data, reports[kept], time[kept], held_out)
-        self.posterior_ = linear.posterior
+        if self.gamma_:  # the base learner takes the decay weights as they are, not rescaled
+            design, prior_sds = with_intercept(data.features), linear_prior(len(base.sd) - 1)
+            base = replace(data, weights=decayed).fit(design, prior_sds, base.cavities)
+        self.intercept_sd_, self.l2_ = float(base.sd[0]), float(base.sd[-1] ** -2)
+        self.posterior_ = base.posterior
         return self
 
     def predict_interval(self, X: Any, confidence_level: float = 0.95) -> Floats:
@@ -151,7 +147,7 @@ class PBIEClassifier(PBIEForecaster):
 
     def _decay_and_encode(
         self, table: pd.DataFrame, y: Floats, time: Floats
-    ) -> tuple[Training, Any]:
+    ) -> tuple[Training, Floats, Any]:
         half_life, encoded = self.half_life, None
         if isinstance(half_life, str):
             as_choice(half_life, ("auto",), "half_life, unless a number or None,")
@@ -164,30 +160,43 @@ class PBIEClassifier(PBIEForecaster):
         if encoded is None or len(weights) < len(y):
             encoded = Design.learn_and_transform(table.iloc[kept], even_indicators=True)
         self.design_, features = encoded
-        return Training(features, y[kept], weights, self.design_.source), kept
+        data = Training(
+            features, y[kept], weights, None if self.time_column is None else time[kept]
+        )
+        return data.reweigh(weights), weights, kept
 
-    def _learn_experts(
-        self, data: Training, reports: Floats, time: Floats, held_out: list[Belief]
-    ) -> None:
+    def _learn_experts(self, data: Training, reports: Floats, held_out: Belief) -> None:
         given = ~np.isnan(reports) & bool(self.use_intuition)
         self.recorded_experts_ = np.flatnonzero(given.any(axis=0))
+        self.readings_, self.record_ = None, TrackRecord.empty()
+        self.kappa_, self.expert_half_life_ = float(self.kappa), self.half_life_
+        if not given.any():
+            return
         rows = np.flatnonzero(given.any(axis=1))
-        reports, pooled = reports[rows][:, self.recorded_experts_], np.full(len(time), np.nan)
-        self.readings_ = None
-        if len(rows):
-            pooled[rows] = np.nanmean(reports, axis=1)
-            belief = pool(held_out, self.scenario_weights_).take(rows)
-            self.readings_ = Readings.learn(data.take(rows), reports, belief, self.kappa)
-        dated = None if self.time_column is None else time
-        self.record_ = TrackRecord.learn(pooled, data.y, dated, self.gamma_)
-        lam = max(equations.trust(self.record_.latest), 1e-3)
-        self.kappa_ = float(self.readings_.strength / lam if self.readings_ else self.kappa)
+        data, reports = data.take(rows), reports[rows][:, self.recorded_experts_]
+        pooled, record = np.nanmean(reports, axis=1), data
+        if data.time is not None:
+            if self.half_life == "auto":
+                said = bounded_logit(pooled, CERTAINTY)[:, None]
+                self.expert_half_life_ = choose_half_life(said, data.y, data.time)
+            gamma = decay_rate(self.expert_half_life_)
+            record, data = (
+                data.reweigh(decay_weights(data.time, rate, data.time[-1]))
+                for rate in (gamma, max(gamma, self.gamma_))
+            )
+        self.readings_ = Readings.learn(record, data, reports, held_out.take(rows), self.kappa)
+        self.record_ = TrackRecord.learn(
+            pooled, data.y, data.time, decay_rate(self.expert_half_life_)
+        )
+        self.kappa_ = float(
+            self.readings_.strength / max(equations.trust(self.record_.latest), 1e-3)
+        )
 
     def _beliefs(self, rows: Rows) -> tuple[dict[str, Values], Belief, Belief]:
         """The parts of each forecast, the data's belief, and the experts' (the data's if none)."""
         linear, *others = self.scenarios_
-        base = linear.believe(rows.features, None)
-        scenarios = [base, *(scenario.believe(rows.features, base) for scenario in others)]
+        first = linear.believe(rows.features)
+        scenarios = [first, *(scenario.believe(rows.features, first) for scenario in others)]
         if not self.use_uncertainty:
             scenarios = [belief.plug_in() for belief in scenarios]
         data = pool(scenarios, self.scenario_weights_)
@@ -206,7 +215,6 @@ class PBIEClassifier(PBIEForecaster):
             expert = expert.replace(unknown, face_value(rows.expert[unknown], self.kappa))
         evidence = data.evidence
         parts = {
-            "psi_base": scenarios[0].p,
             "scenario_forecast": np.column_stack([belief.p for belief in scenarios]),
             "psi_scen": data.p,
             "psi_adj": data.p,
@@ -219,7 +227,12 @@ class PBIEClassifier(PBIEForecaster):
         return parts, data, expert
 
     def _parts(self, rows: Rows) -> dict[str, Values]:
-        return self._beliefs(rows)[0]
+        base = LogisticScenario(self.posterior_).believe(rows.features)
+        psi_base = (base if self.use_uncertainty else base.plug_in()).p
+        return {"psi_base": psi_base} | self._beliefs(rows)[0]
+
+    def _probability(self, rows: Rows) -> Floats:
+        return self._synthesis(self._beliefs(rows)[0])["p_final"]
 
     def _synthesis(self, parts: Mapping[Any, Values]) -> dict[str, Values]:
         update = intuition_update(parts)

@@ -1,4 +1,8 @@
-"""Choose the half-life by how well each candidate would have forecast the training rows."""
+"""Choose a half-life by how well each candidate would have forecast the training rows.
+
+The marginal likelihood cannot do this: decay changes the likelihood itself, so evidences at two
+half-lives are not of the same data.
+"""
 
 from __future__ import annotations
 
@@ -6,59 +10,73 @@ from itertools import pairwise
 
 import numpy as np
 
-from pbie_bayes.forecast.decay import decay_rate, decay_weights
+from pbie_bayes.forecast.decay import decay_rate, decay_weights, kish_scaled
 from pbie_bayes.forecast.likelihoods import Logistic
 from pbie_bayes.forecast.logistic import log_likelihood, posterior_mode, with_intercept
 from pbie_bayes.forecast.propagation import propagate
-from pbie_bayes.forecast.scenarios import linear_prior
 from pbie_bayes.forecast.splits import forward_cuts
+from pbie_bayes.forecast.training import linear_prior
 from pbie_bayes.inputs.arrays import Floats, Ints
 
 ORIGINS = 20
+
 RUNGS = 8
 """Candidates: half the span of the times, a quarter of it, and so on."""
 
-HURDLE = 3.0
-"""Nats by which decay must beat no decay."""
+FEWEST_ROWS = 25
+"""In a scored block and in a half-life. With fewer, the search rewards chasing the latest run."""
 
-TEMPER = 0.3
+CAUTION, HURDLE = 1.5, 2.0
+"""A candidate scores its gain over no decay, less this many standard errors across the blocks, and
+that must come to this many nats."""
 
 
 def choose_half_life(features: Floats, y: Floats, time: Floats) -> float | None:
-    order = np.argsort(time, kind="stable")
-    X, y, time = with_intercept(features[order]), y[order], time[order]
-    cuts = forward_cuts(time, ORIGINS, max(20, len(y) // 10))
-    if len(cuts) < 2:
+    """The half-life with the best forward log score, or None. Rows are in time order.
+
+    The search goes down the ladder until a rung is clearly worse than the best so far, then takes
+    the top of the parabola through the best rung and its neighbours.
+    """
+    X, n = with_intercept(features), len(y)
+    cuts = forward_cuts(time, min(ORIGINS, n // FEWEST_ROWS), max(FEWEST_ROWS, n // 10))
+    rungs = min(RUNGS, int(np.log2(n / FEWEST_ROWS)))
+    if len(cuts) < 2 or rungs < 1:
         return None
-    span = 1.25 * (time[-1] - time[len(y) // 5]) or time[-1] - time[0]
-    sd = _prior_sd(X, y)
-    scores = [forward_scores(X, y, time, cuts, 0.0, sd)]
-    ladder = span / 2.0 ** np.arange(1, RUNGS + 1)
-    for half_life in ladder:
-        scores.append(forward_scores(X, y, time, cuts, decay_rate(half_life), sd))
-    global LAST
-    LAST = ladder, np.array(scores)
-    total = np.array(scores).sum(axis=1)
-    return None if total[1:].max() < total[0] + HURDLE else float(ladder[total[1:].argmax()])
+    # The span of the latest four fifths, scaled up, so that a stray ancient date cannot stretch it.
+    span = 1.25 * (time[-1] - time[n // 5]) or time[-1] - time[0]
+    recent = slice(-min(max(n // 4, 200), 2_000), None)
+    likelihood = Logistic(y[recent], np.ones(len(y[recent])))
+    sd = propagate(X[recent], likelihood, linear_prior(features.shape[1]), tolerance=0.2).sd
+
+    undecayed, scores = forward_scores(X, y, time, cuts, 0.0, sd), [0.0]
+    for rung in range(1, rungs + 1):
+        gains = forward_scores(X, y, time, cuts, decay_rate(span / 2**rung), sd) - undecayed
+        scores.append(gains.sum() - CAUTION * gains.std() * np.sqrt(len(gains)))
+        if scores[-1] < max(scores) - HURDLE and rung > 1:
+            break
+    best = int(np.argmax(scores))
+    if scores[best] < HURDLE:
+        return None
+    offset = 0.0
+    if 1 < best < len(scores) - 1:
+        longer, top, shorter = scores[best - 1 : best + 2]
+        offset = (shorter - longer) / (2 * (2 * top - longer - shorter))
+    return float(span / 2 ** (best + offset))
 
 
 def forward_scores(
     X: Floats, y: Floats, time: Floats, cuts: Ints, gamma: float, sd: Floats
 ) -> Floats:
     """The log score of each block of rows, forecast by Laplace's method from the rows before it."""
-    scores, beta, precision = [], None, sd**-2.0
+    log_odds, beta, precision = [], None, sd**-2.0
     for origin, end in pairwise(cuts):
         latest = time[origin - 1]
         past = slice(time.searchsorted(latest - 7 / gamma) if gamma else 0, origin)
-        weights = decay_weights(time[past], gamma, latest)
+        weights = kish_scaled(decay_weights(time[past], gamma, latest))
         fit = posterior_mode(X[past], y[past], weights, precision, beta, 0.5 + weights.sum() / 500)
         beta = fit.mean
         mean, variance = fit.project(X[origin:end])
-        scores.append(log_likelihood(mean / np.sqrt(1 + np.pi * variance / 8), y[origin:end]).sum())
-    return np.array(scores)
-
-
-def _prior_sd(X: Floats, y: Floats) -> Floats:
-    recent = slice(-min(max(len(y) // 4, 200), 2000), None)
-    likelihood = Logistic(y[recent], np.ones(len(y[recent])))
-    return propagate(X[recent], likelihood, linear_prior(X.shape[1] - 1), tolerance=0.2).sd
+        log_odds.append(mean / np.sqrt(1 + np.pi * variance / 8))
+    return np.add.reduceat(
+        log_likelihood(np.concatenate(log_odds), y[cuts[0] :]), cuts[:-1] - cuts[0]
+    )

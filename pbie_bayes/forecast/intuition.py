@@ -54,7 +54,7 @@ class TrackRecord:
         time = np.arange(1.0, len(y) + 1) if time is None else time
         given = np.flatnonzero(~np.isnan(report))
         if len(given) == 0:
-            return cls(*np.empty((3, 0)))
+            return cls.empty()
         given = given[np.argsort(time[given], kind="stable")]
         report, y, time = report[given], y[given], time[given]
         ends = forward_cuts(time, CHECKPOINTS - 1, len(y) // CHECKPOINTS)
@@ -68,6 +68,11 @@ class TrackRecord:
             for end in ends
         ]
         return cls(time[ends - 1], ends.astype(float), np.array(ece))
+
+    @classmethod
+    def empty(cls) -> TrackRecord:
+        """The record of an expert who has made no report."""
+        return cls(*np.empty((3, 0)))
 
     @property
     def latest(self) -> float:

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import erfcx
 
-from pbie_bayes.forecast.quadrature import nodes
+from pbie_bayes.forecast.quadrature import WIDE, nodes
 from pbie_bayes.inputs.arrays import Floats
 
 
@@ -29,25 +29,33 @@ class Logistic:
 
     def smoothed(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         sign = 2 * self.y - 1
-        first, second = np.empty(len(sign)), np.empty(len(sign))
-        for rows, f, log_share in nodes(sign * (mean + self.offset), variance, self.weights):
-            miss = np.exp(np.minimum(-f, 600))
-            log_mass = log_share - self.weights[rows] * np.log1p(miss)
-            miss /= 1 + miss
+        centre = sign * (mean + self.offset)
+        slope, curvature = np.empty((2, len(sign)))
+        for rows, f, log_share in nodes(centre, variance, self.weights):
+            w, v = self.weights[rows], variance[rows]
+            odds_against = np.exp(np.minimum(-f, 600))
+            log_mass = log_share - w * (np.log1p(odds_against) + np.maximum(-f - 600, 0))
             mass = np.exp(log_mass - log_mass.max(axis=0))
-            total = mass.sum(axis=0)
-            mass *= miss
-            first[rows] = mass.sum(axis=0) / total
-            second[rows] = np.einsum("ij,ij->j", mass, miss) / total
-        # With q = 1 − σ: slope = w E[q] and curvature = w E[q (1 − q)] − w² Var[q], under the
-        # tilted distribution. Unlike a difference of moments of f, this holds up as variance → 0.
-        w = self.weights
-        return sign * w * first, w * (first - second - w * (second - first**2))
+            # Two forms of the same derivatives, in moments under the tilted distribution. Those of
+            # f lose their digits as the variance vanishes, and those of q = 1 − σ(f) as it grows.
+            if v[0] > WIDE**2:
+                first, second = _moments(f - centre[rows], mass)
+                slope[rows], curvature[rows] = first / v, (1 - (second - first**2) / v) / v
+            else:
+                first, second = _moments(odds_against / (1 + odds_against), mass)
+                slope[rows] = w * first
+                curvature[rows] = w * (first - second - w * (second - first**2))
+        return sign * slope, curvature
+
+
+def _moments(values: Floats, mass: Floats) -> tuple[Floats, Floats]:
+    total, weighted = mass.sum(axis=0), mass * values
+    return weighted.sum(axis=0) / total, np.einsum("ij,ij->j", weighted, values) / total
 
 
 @dataclass
 class Censored:
-    """A report z ~ N(f, noise / weight) that is known only to be at least or at most z.
+    """A report ~ N(f, noise), seen exactly or only as at least or at most z, to a power `weights`.
 
     `side` is +1 for a report at the ceiling, −1 at the floor and 0 for one seen exactly.
     """
@@ -58,21 +66,23 @@ class Censored:
     noise: float
 
     def smoothed(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        total = variance + self.noise / self.weights
+        total = self.weights * variance + self.noise  # exact if seen exactly or of weight 1
         residual, shrink = censored_residual(self.z, self.side, mean, total)
-        return residual / total, shrink / total
+        return self.weights * residual / total, self.weights * shrink / total
 
     def learn_noise(self, slope: Floats, curvature: Floats) -> float:
         """One fixed-point step toward the noise that maximises the evidence; returns its size.
 
         Two imagined residuals of sd 0.3 keep the noise above 0 when the reports can be fitted
-        exactly.
+        exactly. Censored reports alone cannot tell noise from signal, and leave it as it is.
         """
+        if self.weights @ (self.side == 0) < 2:
+            return 0.0
         ratio = (slope**2 @ (self.noise / self.weights) + 2 * 0.09 / self.noise) / (
             self.noise * curvature.sum() + 2
         )
-        self.noise *= ratio
-        return abs(np.log(ratio)) / 2
+        self.noise *= float(ratio)
+        return float(abs(np.log(ratio)) / 2)
 
 
 def censored_residual(

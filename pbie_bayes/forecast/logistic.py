@@ -85,7 +85,7 @@ def posterior_mode(
     log_odds = X @ beta
 
     def objective(beta: Floats, log_odds: Floats) -> float:
-        return weights @ log_likelihood(log_odds, y) - precision @ beta**2 / 2
+        return float(weights @ log_likelihood(log_odds, y) - precision @ beta**2 / 2)
 
     reached = objective(beta, log_odds)
     for _ in range(200):

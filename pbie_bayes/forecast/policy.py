@@ -13,7 +13,7 @@ import numpy as np
 from pbie_bayes.forecast.likelihoods import Censored, censored_residual
 from pbie_bayes.forecast.logistic import Gaussian, with_intercept
 from pbie_bayes.forecast.propagation import propagate
-from pbie_bayes.forecast.scenarios import linear_prior
+from pbie_bayes.forecast.training import linear_prior
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.results.storable import storable
 
@@ -50,7 +50,7 @@ class Policy:
         floor, ceiling = _pile(said, said.min(), -np.inf), _pile(said, said.max(), np.inf)
         likelihood = Censored(said, _side(said, floor, ceiling), weights[given], said.var() + 0.1)
         fit = propagate(X[given], likelihood, linear_prior(features.shape[1]))
-        policy = cls(fit.posterior, float(likelihood.noise), floor, ceiling)
+        policy = cls(fit.marginal, float(likelihood.noise), floor, ceiling)
         mean, variance = np.empty((2, len(z)))
         mean[given], variance[given] = fit.cavities
         mean[~given], variance[~given] = fit.posterior.project(X[~given])
@@ -72,7 +72,7 @@ class Policy:
 def _pile(said: Floats, extreme: float, otherwise: float) -> float:
     """The extreme report if reports pile up there, as they do at the end of a scale."""
     count = np.count_nonzero(said == extreme)
-    return float(extreme) if max(3, 0.03 * len(said)) <= count < len(said) else otherwise
+    return float(extreme) if 3 <= count < len(said) else otherwise
 
 
 def _side(z: Floats, floor: float, ceiling: float) -> Floats:

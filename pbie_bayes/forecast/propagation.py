@@ -39,11 +39,15 @@ class Prior:
 
 @dataclass(frozen=True)
 class Propagated:
-    """The posterior, the prior sds that it ended with, and the cavities' means and variances."""
+    """What the sweeps end with."""
 
     posterior: Gaussian
+    """Given the prior sds `sd`."""
     sd: Floats
+    marginal: Gaussian
+    """The posterior, widened by the uncertainty of learned sds."""
     cavities: tuple[Floats, Floats]
+    """Each row's leave-one-out mean and variance."""
 
 
 def propagate(
@@ -77,12 +81,15 @@ def propagate(
         posterior = Gaussian(cov @ pull, cov)
         move, coef = (posterior.mean - coef) / np.sqrt(cov.diagonal()), posterior.mean
         mean, variance = _cavities(*posterior.project(X), precision, shift)
-        if sweep and max(np.abs(move).max(), change) < tolerance * step:
+        if sweep and max(np.abs(move).max() / step, change) < tolerance:
             break
         if sweep > 1 and move @ last_move < -0.5 * last_move @ last_move:
             step = max(step / 2, 0.1)  # overshooting
+        elif move @ last_move > 0:
+            step = min(step * 1.2, 1.0)
         last_move = move
-    return Propagated(posterior, sd, (mean, variance))
+    marginal = posterior if prior.group is None else _widen(posterior, sd, prior.group, prior.scale)
+    return Propagated(posterior, sd, marginal, (mean, variance))
 
 
 def _sites(
@@ -110,3 +117,12 @@ def _learn_scales(posterior: Gaussian, sd: Floats, group: Ints, scale: Floats) -
     determined = np.bincount(group, 1 - posterior.cov.diagonal() / sd**2)[group]
     size = np.bincount(group, posterior.mean**2)[group]
     return np.sqrt((size + sd**2) / (determined + sd / scale))
+
+
+def _widen(posterior: Gaussian, sd: Floats, group: Ints, scale: Floats) -> Gaussian:
+    """Add (∂m / ∂log σ)² Var(log σ) for each group, the variance from Fisher's information."""
+    determined = 1 - posterior.cov.diagonal() / sd**2
+    members = group[:, None] == np.unique(group)
+    information = 2 * determined**2 @ members + (sd / scale)[members.argmax(axis=0)]
+    response = 2 * posterior.cov @ (members * (posterior.mean / sd**2)[:, None])
+    return Gaussian(posterior.mean, posterior.cov + (response / information) @ response.T)

@@ -58,7 +58,7 @@ def fit_scenarios(
             beta, held_out = _cross_fit(X[:, used], y, weights, l2, cv)
         coef[i, used] = beta
         log_scores[i] = log_likelihood(scale * held_out, y).sum()
-    return DecayedFit(coef, log_scores, weights @ y, weights.sum())
+    return DecayedFit(coef, log_scores, np.asarray(weights @ y), np.asarray(weights.sum()))
 
 
 def _cross_fit(X: Floats, y: Floats, weights: Floats, l2: float, cv: int) -> tuple[Floats, Floats]:

@@ -10,9 +10,12 @@ from pbie_bayes.inputs.arrays import Floats
 NODES_AT_ONCE = 40_000
 """Integrand values taken at a time, so that temporaries stay in the processor's cache."""
 
+WIDE = 2.2
+"""The sd beyond which a normal sees σ as a step."""
+
 _HERMITE = {
     widest: np.polynomial.hermite_e.hermegauss(n_nodes)
-    for widest, n_nodes in ((0.12, 3), (0.6, 6), (2.5, 20))
+    for widest, n_nodes in ((0.12, 3), (0.6, 6), (WIDE, 24))
 }
 """Gauss-Hermite rules, by the widest sd that each integrates to about 1e-4 or better."""
 
@@ -30,7 +33,7 @@ def nodes(mean: Floats, variance: Floats, tilt: Floats) -> Iterator[tuple[Any, F
     and above the step.
     """
     sd = np.sqrt(variance)
-    limits = [*_HERMITE] if len(sd) > 500 else [max(_HERMITE)]  # few rows: few calls matter more
+    limits = [*_HERMITE] if len(sd) > 500 else [WIDE]  # few rows: few calls matter more
     tier = np.searchsorted(limits, sd)
     for k in np.flatnonzero(np.bincount(tier)):
         members = np.flatnonzero(tier == k)
@@ -45,16 +48,12 @@ def nodes(mean: Floats, variance: Floats, tilt: Floats) -> Iterator[tuple[Any, F
 
 
 def _panels(mean: Floats, sd: Floats, tilt: Floats) -> tuple[Floats, Floats]:
+    # The integrand is log-concave: cover 6 sds around its peak, or 18 e-folds beyond the step.
     peak = np.minimum(np.maximum(mean, 0), mean + tilt * sd**2)
-    low, high = peak - 6 * sd, peak + 6 * sd
-    edges = np.array(
-        [
-            low,
-            np.minimum(np.maximum(low, -_BEND), high),
-            np.maximum(np.minimum(high, _BEND), low),
-            high,
-        ]
-    )
+    rise = mean / sd**2
+    low = np.maximum(peak - 6 * sd, -_BEND - 18 / np.maximum(rise + tilt, 1e-300))
+    high = np.minimum(peak + 6 * sd, _BEND + 18 / np.maximum(-rise, 1e-300))
+    edges = np.array([low, *np.minimum(np.maximum(low, [[-_BEND], [_BEND]]), high), high])
     half = (edges[1:] - edges[:-1])[:, None] / 2
     z, share = _LEGENDRE
     f = (edges[:-1, None] + half * (1 + z[:, None])).reshape(-1, len(mean))

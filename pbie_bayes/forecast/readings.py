@@ -13,20 +13,19 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from pbie_bayes.forecast.likelihoods import Logistic
 from pbie_bayes.forecast.logistic import Gaussian, with_intercept
 from pbie_bayes.forecast.policy import Opinion, Policy
-from pbie_bayes.forecast.propagation import Prior, propagate
-from pbie_bayes.forecast.scenarios import Training
+from pbie_bayes.forecast.propagation import Prior
 from pbie_bayes.forecast.stacking import Belief, bounded_logit, pool, stacking_weights
+from pbie_bayes.forecast.training import Training
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.results.storable import storable
 
 READINGS = {
-    "face value": 2.0,
-    "recalibrated": 1.0,
-    "with the features": 1.0,
-    "by policy": 1.0,
+    "face value": 6.0,
+    "recalibrated": 3.0,
+    "with the features": 0.7,
+    "by policy": 1.5,
     "with the data's forecast": 1.0,
 }
 """The readings, and how likely each is before the record."""
@@ -34,7 +33,11 @@ READINGS = {
 CERTAINTY = 0.01
 """A report nearer than this to 0 or 1 is read as this near."""
 
+BIAS_SCALE = 1.0
+"""Hyperprior mean of the sd of an expert's bias, in log-odds."""
+
 MAX_SHARE = 0.999
+"""The most of a forecast that μ can carry on average, which keeps κ finite."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,9 @@ class Regression:
 
     @property
     def prior(self) -> Prior:
-        return Prior.learned((1, 0.5), *((block.shape[1], scale) for block, scale in self.blocks))
+        return Prior.learned(
+            (1, BIAS_SCALE), *((block.shape[1], scale) for block, scale in self.blocks)
+        )
 
     def belief(self, mean: Floats, variance: Floats) -> Belief:
         return Belief.from_log_odds(self.offset + mean, variance + self.variance)
@@ -74,36 +79,50 @@ class Readings:
     """κλ, the strength that gives that mean weight."""
     record: float
     """The summed weights of the rows with a report."""
+    boldness: float
+    """The root mean square of the reports' log-odds."""
     bounds: Floats
     """The range of each feature in the record, beyond which no reading extrapolates."""
 
     @classmethod
-    def learn(cls, data: Training, reports: Floats, held_out: Belief, kappa: float) -> Readings:
-        """Fit to rows that each have a report, given the data's leave-one-out belief about them."""
+    def learn(
+        cls, record: Training, data: Training, reports: Floats, held_out: Belief, kappa: float
+    ) -> Readings:
+        """Fit to rows that each have a report, given the data's held-out belief about them.
+
+        `record` is those rows as fast as the experts change, and `data` as fast as anything does.
+        """
         z = bounded_logit(reports, CERTAINTY)
         policies, opinions = zip(
             *(Policy.learn(data.features, column, data.weights) for column in z.T), strict=True
         )
-        record = float(data.weights.sum())
-        beliefs, posteriors = [face_value(reports, kappa + record, CERTAINTY)], []
-        for terms in _regressions(opinions, data.features, held_out):
-            start = -terms.offset, np.zeros(len(z))
-            fit = propagate(
-                terms.X, Logistic(data.y, data.weights, terms.offset), terms.prior, start
-            )
-            posteriors.append(fit.posterior)
+        size = float(record.weights.sum())
+        beliefs, posteriors = [face_value(reports, kappa + size, CERTAINTY)], []
+        regressions = _regressions(opinions, data.features, held_out)
+        for terms, rows in zip(regressions, (record, data, data, data), strict=True):
+            even_odds = -terms.offset, np.zeros(len(z))
+            fit = rows.fit(terms.X, terms.prior, even_odds, terms.offset)
+            posteriors.append(fit.marginal)
             beliefs.append(terms.belief(*fit.cavities))
 
-        evidence, mass = held_out.evidence, data.weights / record
+        evidence, mass = held_out.evidence, data.weights / data.weights.sum()
         before = np.clip(mass @ (kappa / (evidence + kappa)), 0.5, MAX_SHARE)
         prior = np.array([*READINGS.values()])
         prior = np.r_[1 - before, before * prior / prior.sum()]
         weights = stacking_weights([held_out, *beliefs], data.y, data.weights, prior)[1:] + 1e-12
         share = min(float(weights.sum()), MAX_SHARE)
         strength = _strength(share, evidence, mass)
+        boldness = max(float(np.sqrt(np.nanmean(z**2))), 0.1)
         bounds = np.array([data.features.min(axis=0), data.features.max(axis=0)])
         return cls(
-            [*policies], posteriors, weights / weights.sum(), share, strength, record, bounds
+            [*policies],
+            posteriors,
+            weights / weights.sum(),
+            share,
+            strength,
+            size,
+            boldness,
+            bounds,
         )
 
     def beliefs(
@@ -127,9 +146,9 @@ class Readings:
     def recalibration(self) -> tuple[Floats, Floats]:
         """Posterior means and sds of the recalibrated reading's bias and slope, in log-odds.
 
-        The bias is its value when all say 50%, and the slope is taken between 20% and 80%.
+        The bias is its value when all say 50%, and the slope is taken to a typical report.
         """
-        z = np.log(4)
+        z = self.boldness
         said = np.repeat([[0.0], [z]], len(self.policies), axis=1)
         X = Regression(said[:, 0], _recalibration(said)).X
         mean, variance = self.posteriors[0].project(np.array([X[0], (X[1] - X[0]) / z]))

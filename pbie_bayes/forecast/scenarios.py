@@ -1,34 +1,37 @@
-"""The default forecaster's scenarios: rival models of the outcome given the features."""
+"""The default forecaster's built-in scenarios: rival logistic models of outcome given features.
+
+========  ==============================================================================
+linear    every feature, with one learned penalty
+curved    also each continuous feature's rank and two turning terms
+sparse    a learned penalty for each column, so that a few strong ones can stand out
+trend     under decay only: coefficients that move in a straight line, read off at today
+========  ==============================================================================
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
 
 from pbie_bayes.forecast.curves import Curves
-from pbie_bayes.forecast.likelihoods import Logistic
 from pbie_bayes.forecast.logistic import Gaussian, with_intercept
-from pbie_bayes.forecast.propagation import Prior, Propagated, propagate
+from pbie_bayes.forecast.propagation import Prior, Propagated
 from pbie_bayes.forecast.stacking import Belief, outcome_probabilities
+from pbie_bayes.forecast.training import INTERCEPT_SCALE, SLOPE_SCALE, Training, linear_prior
 from pbie_bayes.inputs.arrays import Floats, Ints
-from pbie_bayes.inputs.columns import find_column
-from pbie_bayes.inputs.design import Design
-from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.results.storable import storable
 
-INTERCEPT_SCALE, SLOPE_SCALE, TURN_SCALE = 1.0, 0.5, 0.1
-"""Hyperprior means of the prior sds, in log-odds per standard deviation of a feature."""
+PRIOR_SHARES = {"linear": 4.0, "curved": 3.0, "sparse": 0.1, "trend": 4.0}
+"""How likely each scenario is before the data. A user's own counts as much as the linear one."""
 
-PRIOR_SHARES = {"linear": 4.0, "curved": 3.0, "sparse": 1.0}
-"""How likely each built-in scenario is before the data. A user's scenario counts as "linear"."""
+TURN_SCALE = 0.1
 
-AUDITION_ROWS = 3_000
-"""With more rows than this, a built-in rival must first beat the linear scenario on this many."""
+LONG_MEMORY = 3.0
+"""The curved and trend scenarios have more to learn, and get this many times the half-life."""
+
+AUDITION_ROWS, AUDITION_NATS = 2_000, 2.0
+"""With more rows, a rival is fitted only if it beats the linear model by so much on so many."""
 
 
 @storable("logistic-scenario")
@@ -40,132 +43,73 @@ class LogisticScenario:
     columns: Ints | None = None
     curves: Curves | None = None
 
-    def believe(self, features: Floats, base: Belief | None) -> Belief:
-        return Belief.from_log_odds(
-            *self.posterior.project(_basis(features, self.columns, self.curves))
-        )
+    def believe(self, features: Floats, linear: Belief | None = None) -> Belief:
+        chosen = features if self.columns is None else features[:, self.columns]
+        bent = () if self.curves is None else self.curves.expand(features)
+        return Belief.from_log_odds(*self.posterior.project(with_intercept(chosen, *bent)))
 
 
-@storable("classifier-scenario")
-@dataclass(frozen=True)
-class ClassifierScenario:
-    """A user's fitted classifier. It has no posterior, so it borrows the base learner's variance."""
-
-    classifier: Any
-
-    def believe(self, features: Floats, base: Belief) -> Belief:
-        return Belief.from_probability(self.classifier.predict_proba(features)[:, 1], base.variance)
+type Fitted = tuple[LogisticScenario, Belief]
+"""A scenario, and its belief about each training row when that row is left out."""
 
 
-type Scenario = LogisticScenario | ClassifierScenario
-
-
-@dataclass(frozen=True)
-class Training:
-    """The encoded training rows. `source` is the table column behind each feature."""
-
-    features: Floats
-    y: Floats
-    weights: Floats
-    source: Ints
-
-    def take(self, rows: Ints) -> Training:
-        return Training(self.features[rows], self.y[rows], self.weights[rows], self.source)
-
-    def fit(self, X: Floats, prior: Prior, start: tuple[Floats, Floats] | None) -> Propagated:
-        return propagate(X, Logistic(self.y, self.weights), prior, start)
-
-
-def linear_prior(n_features: int) -> Prior:
-    """One learned sd for the intercept and one for all slopes."""
-    return Prior.learned((1, INTERCEPT_SCALE), (n_features, SLOPE_SCALE))
-
-
-def fit_linear(data: Training) -> tuple[Propagated, list[str]]:
-    """The base learner, and the names of the built-in rivals that are worth fitting beside it."""
-    prior, rivals = linear_prior(data.features.shape[1]), ["curved", "sparse"]
+def fit_scenarios(
+    data: Training, source: Ints, rivals: bool
+) -> tuple[Propagated, dict[str, Fitted]]:
+    """The linear regression, and the scenarios by name. `source` is each feature's column."""
     X, start = with_intercept(data.features), None
+    names = ["curved", "sparse"] if rivals else []
     if len(X) > AUDITION_ROWS:
-        few = data.take(_weighty_rows(data.weights))
-        trial = few.fit(with_intercept(few.features), prior, None)
-        fits = [trial, *(fit_rival(name, few, trial)[1] for name in rivals)]
-        held_out = [Belief.from_log_odds(*fit.cavities) for fit in fits]
-        scores = np.log(outcome_probabilities(held_out, few.y)) @ few.weights
-        rivals = [
-            name for name, score in zip(rivals, scores[1:], strict=True) if score > scores[0] + 2
-        ]
+        weighty = np.flatnonzero(data.weights > data.weights.max() / 100)
+        few = data.take(
+            weighty[np.unique(np.linspace(0, len(weighty) - 1, AUDITION_ROWS).astype(int))]
+        )
+        trial, contest = fit_scenarios(few, source, rivals)
+        held_out = [belief for _, belief in contest.values()]
+        score = dict(
+            zip(contest, np.log(outcome_probabilities(held_out, few.y)) @ few.weights, strict=True)
+        )
+        names = [name for name in names if score[name] > score["linear"] + AUDITION_NATS]
         start = trial.posterior.project(X)
-    return data.fit(X, prior, start), rivals
+
+    linear = data.fit(X, linear_prior(len(source)), start)
+    fitted = {"linear": as_scenario(linear)}
+    if "curved" in names:
+        fitted["curved"] = _curved(data, linear)
+    if "sparse" in names:
+        prior = Prior(np.r_[INTERCEPT_SCALE, 0.8 * linear.sd[1:]], np.r_[0, 1 + source])
+        fitted["sparse"] = as_scenario(data.fit(X, prior, linear.cavities))
+    if rivals and data.weights.min() < data.weights.max() / 2:
+        fitted["trend"] = _trend(data, X)
+    return linear, fitted
 
 
-def fit_rival(name: str, data: Training, linear: Propagated) -> tuple[LogisticScenario, Propagated]:
-    """ "curved" adds each feature's curves; "sparse" gives each column a prior sd of its own."""
-    d, curves = data.features.shape[1], None
-    if name == "curved":
-        curves = Curves.learn(data.features[:: 1 + len(data.y) // 10_000])
-        terms = (curves.n_skewed, SLOPE_SCALE), (2 * len(curves.columns), TURN_SCALE)
-        prior = Prior.learned((1, INTERCEPT_SCALE), (d, SLOPE_SCALE), *terms)
-    else:
-        prior = Prior(np.r_[INTERCEPT_SCALE, 0.8 * linear.sd[1:]], np.r_[0, 1 + data.source])
-    fit = data.fit(_basis(data.features, None, curves), prior, linear.cavities)
-    return LogisticScenario(fit.posterior, curves=curves), fit
+def as_scenario(
+    fit: Propagated, columns: Ints | None = None, curves: Curves | None = None
+) -> Fitted:
+    """A fitted regression as a scenario."""
+    return LogisticScenario(fit.marginal, columns, curves), Belief.from_log_odds(*fit.cavities)
 
 
-def fit_custom(
-    name: str, recipe: Any, data: Training, design: Design, base: Belief
-) -> tuple[Scenario, Belief]:
-    """A user's scenario, a list of columns or a classifier, and its held-out beliefs."""
-    if hasattr(recipe, "fit"):
-        if not hasattr(recipe, "predict_proba"):
-            raise InputError(f"scenario {name!r} has no predict_proba")
-        held_out = Belief.from_probability(_cross_predict(recipe, data, base.p), base.variance)
-        return ClassifierScenario(_fit_classifier(recipe, data)), held_out
-    if isinstance(recipe, str) or not np.iterable(recipe):
-        raise InputError(f"scenario {name!r} must be a list of columns or a classifier")
-    wanted = [find_column(design.columns, column) for column in recipe]
-    columns = np.flatnonzero(np.isin(data.source, wanted))
-    fit = data.fit(_basis(data.features, columns, None), linear_prior(len(columns)), None)
-    return LogisticScenario(fit.posterior, columns), Belief.from_log_odds(*fit.cavities)
+def _curved(data: Training, linear: Propagated) -> Fitted:
+    curves = Curves.learn(data.features[:: 1 + len(data.y) // 10_000])
+    monotone, turning = curves.expand(data.features)
+    X = with_intercept(data.features, monotone, turning)
+    prior = Prior.learned(
+        (1, INTERCEPT_SCALE),
+        (data.features.shape[1], SLOPE_SCALE),
+        (monotone.shape[1], SLOPE_SCALE),
+        (turning.shape[1], TURN_SCALE),
+    )
+    fit = data.reweigh(data.weights ** (1 / LONG_MEMORY)).fit(X, prior, linear.cavities)
+    return as_scenario(fit, curves=curves)
 
 
-def named_recipes(scenarios: Mapping[str, Any] | Sequence[Any] | str | None) -> dict[str, Any]:
-    """A user's scenarios by name. Those in a list are numbered."""
-    if scenarios is None or (isinstance(scenarios, str) and scenarios == "auto"):
-        return {}
-    if isinstance(scenarios, list | tuple):
-        return {f"scenario {k + 1}": recipe for k, recipe in enumerate(scenarios)}
-    if not isinstance(scenarios, Mapping):
-        raise InputError(f"scenarios must be 'auto', None, a dict or a list, not {scenarios!r}")
-    if taken := PRIOR_SHARES.keys() & scenarios.keys():
-        raise InputError(f"the scenario name {min(taken)!r} is taken by a built-in one")
-    return {str(name): recipe for name, recipe in scenarios.items()}
-
-
-def _basis(features: Floats, columns: Ints | None, curves: Curves | None) -> Floats:
-    chosen = features if columns is None else features[:, columns]
-    return with_intercept(chosen, *(() if curves is None else curves.expand(features)))
-
-
-def _weighty_rows(weights: Floats) -> Ints:
-    """An even sample in which each row's chance follows its weight."""
-    mass = np.cumsum(weights)
-    return np.unique(mass.searchsorted((np.arange(AUDITION_ROWS) + 0.5) * mass[-1] / AUDITION_ROWS))
-
-
-def _fit_classifier(classifier: Any, data: Training) -> Any:
-    weighted = (data.weights < 1).any() and has_fit_parameter(classifier, "sample_weight")
-    options = {"sample_weight": data.weights} if weighted else {}
-    return clone(classifier).fit(data.features, data.y.astype(int), **options)
-
-
-def _cross_predict(classifier: Any, data: Training, fallback: Floats, folds: int = 5) -> Floats:
-    """Held-out forecasts from stratified folds; `fallback` where a fold would lack a class."""
-    fold = np.empty(len(data.y), dtype=np.intp)
-    fold[np.argsort(data.y, kind="stable")] = np.arange(len(fold)) % folds
-    p = fallback.copy()
-    for k in np.unique(fold):
-        others = data.take(np.flatnonzero(fold != k))
-        if np.ptp(others.y) > 0:
-            fitted = _fit_classifier(classifier, others)
-            p[fold == k] = fitted.predict_proba(data.features[fold == k])[:, 1]
-    return p
+def _trend(data: Training, X: Floats) -> Fitted:
+    age = np.log(data.weights.max() / data.weights) / LONG_MEMORY
+    d, moving = X.shape[1], np.hstack([X, X * age[:, None]])
+    prior = Prior.learned((1, INTERCEPT_SCALE), (d - 1, SLOPE_SCALE), (d, SLOPE_SCALE))
+    fit = data.reweigh(np.exp(-age)).fit(moving, prior)
+    scenario, held_out = as_scenario(fit)
+    today = Gaussian(scenario.posterior.mean[:d], scenario.posterior.cov[:d, :d])
+    return LogisticScenario(today), held_out

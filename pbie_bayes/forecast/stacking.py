@@ -14,7 +14,7 @@ from pbie_bayes.inputs.arrays import Floats
 TEMPER = 0.6
 """Log scores are noisy, so the prior on the weights takes them at this share of face value."""
 
-PRIOR_ROWS = 2.0
+PRIOR_ROWS = 10.0
 """The strength of that prior."""
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,12 +24,16 @@ def summarise(model: PBIEClassifier) -> str:
 def _rows(model: PBIEClassifier) -> str:
     rows = f"Learned from {model.n_rows_:,} rows"
     if model.half_life_ is not None:
-        unit = "days" if model.roles_.dates else "time units"
-        length = f"{model.half_life_:,.0f}" if model.half_life_ >= 10 else f"{model.half_life_:.2g}"
-        return f"{rows}, worth {model.n_eff_:,.1f} after decay: half-life {length} {unit}."
+        half_life = _duration(model, model.half_life_)
+        return f"{rows}, worth {model.n_eff_:,.1f} after decay: half-life {half_life}."
     if model.roles_.time is not None and model.half_life == "auto":
         return f"{rows}, with no decay: forgetting old rows did not forecast better."
     return f"{rows}, with no decay."
+
+
+def _duration(model: PBIEClassifier, length: Any) -> str:
+    unit = "days" if model.roles_.dates else "time units"
+    return f"{length:,.0f} {unit}" if length >= 10 else f"{length:.2g} {unit}"
 
 
 def _scenarios(model: PBIEClassifier) -> str:
@@ -58,6 +62,8 @@ def _experts(model: PBIEClassifier) -> list[str]:
     who = "The expert" if len(recorded) == 1 else f"The panel ({', '.join(recorded)})"
     ece = model.record_.latest
     lines = [f"{who} {_character(readings)} (ECE {ece:.2f}, λ = {trust(ece):.2f})."]
+    if model.expert_half_life_ not in (None, model.half_life_):
+        lines.append(f"That record changes: half-life {_duration(model, model.expert_half_life_)}.")
     if readings.share < 0.05:
         return [*lines, "The reports add nothing to the data and are all but ignored."]
     how = _shares([*READINGS], readings.weights)
