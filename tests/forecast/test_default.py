@@ -142,7 +142,7 @@ def test_a_curved_effect_is_followed(n):
     p = expit(2 - 1.5 * X[:, 0] ** 2)
     model = PBIEClassifier().fit(X, rng.random(n) < p)
     assert weights(model)["curved"] > 0.9
-    assert np.mean((forecast(model, X) - p) ** 2) < 0.005
+    assert np.mean((forecast(model, X) - p) ** 2) < 0.1 * p.var()  # a line explains none of it
 
 
 def test_users_scenarios_join_the_stack(tmp_path):
