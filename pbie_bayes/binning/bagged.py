@@ -4,9 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import _safe_indexing
 
 from pbie_bayes.binning import cross_fitting, distribution
-from pbie_bayes.binning.axes import fit_blend, row_order
+from pbie_bayes.binning.axes import fit_blend
 from pbie_bayes.binning.bagging import quantile_table
 from pbie_bayes.binning.base import Bounds, ConformalRegressor
 from pbie_bayes.binning.density_sets import density_sets, rarity_scores, rarity_table
@@ -77,23 +78,16 @@ class BaggedBinningRegressor(ConformalRegressor):
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Fit each fold's partitions, and score its rows under them."""
-        self._begin_fit(X, encode=self.estimator is None)
-        if self.estimator is None:
-            features = self.features_.numbers(X, type(self).__name__)
-        else:  # these only put the rows in order
-            X = self._as_given(X)
-            features = self.features_.table(X, "").select_dtypes(["number", "bool"])
-            features = np.nan_to_num(features.to_numpy(float, na_value=0), posinf=0, neginf=0)
-        y = self._read_responses(y, len(features), 5, self.y_bounds)
+        features, y, order = self._read(X, y, 5, self.y_bounds, encode=self.estimator is None)
         self._plan(len(y))
-        rng, order = as_rng(self.random_state), row_order(features, y)
+        rng = as_rng(self.random_state)
         fold = rng.permutation(len(y)) % self.n_folds_
         seeds = rng.integers(2**31, size=self.n_folds_ + 1).tolist()
 
         self.axes_: list[Any] = []
         if self.estimator is not None:
-            self.axes_, axes = cross_fitting.cross_fit(self.estimator, X, y, order, fold, seeds[-1])
-        features, y = features[order], y[order]
+            X = _safe_indexing(self._as_given(X), order)
+            self.axes_, axes = cross_fitting.cross_fit(self.estimator, X, y, fold, seeds[-1])
 
         def fit_fold(f: int) -> tuple[Any, tuple[Floats, Floats, Floats, Floats]]:
             held_out, rng, blend = fold == f, np.random.default_rng(seeds[f]), None
@@ -135,7 +129,7 @@ class BaggedBinningRegressor(ConformalRegressor):
         fits = np.flatnonzero(~held_out)
         fits = fits[canonical_order(x[fits], y[fits])]
         knots, table = quantile_table(x[fits], y[fits], self.n_partitions_ // self.n_folds_, rng)
-        table = guarded(table.clip(*self.bounds_))
+        table = guarded(table.clip(*self.bounds_), y[fits])
         places, scored = place_among(x[held_out], knots), y[held_out]
         rarities = rarity_scores(table, rarity_table(table, len(y)), places, scored)
         return knots, table, depth_scores(table, places, scored), rarities

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from pbie_bayes.binning.axes import row_order
 from pbie_bayes.binning.features import Features, responses
 from pbie_bayes.binning.sets import needed_rows
-from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.inputs.arrays import Floats, Ints
+from pbie_bayes.inputs.design import Design
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.settings import Seed, as_rng
 from pbie_bayes.inputs.values import as_level
@@ -93,26 +96,33 @@ class ConformalRegressor(RegressorMixin, BaseEstimator):
         tags.input_tags.allow_nan = not (self.__sklearn_is_fitted__() and self.features_.is_axis)
         return tags
 
-    def _begin_fit(self, X: Any, encode: bool = True) -> None:
+    def _read(
+        self, X: Any, y: Any, least: int, bounds: Bounds, encode: bool = True
+    ) -> tuple[Floats, Floats, Ints]:
+        """Begin a fit: the features and responses in their canonical order, and that order."""
         # `n_rows_` is set last, so a fit that fails leaves no half-replaced model.
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        self.features_ = Features.learn(X, encode)
+        self.bounds_ = low, high = _as_bounds(bounds)
+        self.features_, owner = Features.learn(X, encode), type(self).__name__
         self.n_features_in_ = len(self.features_.roles.columns)
         if self.features_.roles.named:
             self.feature_names_in_ = np.array(self.features_.roles.columns, dtype=object)
-
-    def _read_responses(self, y: Any, n_rows: int, least: int, bounds: Bounds) -> Floats:
-        values = responses(y, n_rows)
-        if n_rows < least:
-            raise InputError(f"cannot fit {n_rows} sample(s): at least {least} rows are needed")
-        self.bounds_ = low, high = _as_bounds(bounds)
-        if values.min() < low or values.max() > high:
+        features = self.features_.numbers(X, owner)
+        y = responses(y, len(features))
+        if len(y) < least:
+            raise InputError(f"cannot fit {len(y)} sample(s): at least {least} rows are needed")
+        if y.min() < low or y.max() > high:
             raise InputError(
-                f"y runs from {values.min():g} to {values.max():g}, outside its bounds "
-                f"({low:g}, {high:g})"
+                f"y runs from {y.min():g} to {y.max():g}, outside its bounds ({low:g}, {high:g})"
             )
-        return values
+        order = row_order(features, y)
+        if self.features_.design is None:
+            return features[order], y[order], order
+        # Learnt again, so that not even the rounding of its means depends on the rows' order.
+        design, features = Design.learn_and_transform(self.features_.table(X, owner).iloc[order])
+        self.features_ = replace(self.features_, design=design)
+        return features, y[order], order
 
     def _rows(self, X: Any) -> np.ndarray:
         if not self.__sklearn_is_fitted__():

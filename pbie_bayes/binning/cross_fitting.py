@@ -12,12 +12,10 @@ from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.inputs.errors import InputError
 
 
-def cross_fit(
-    estimator: Any, X: Any, y: Floats, order: Ints, fold: Ints, seed: int
-) -> tuple[list[Any], Floats]:
+def cross_fit(estimator: Any, X: Any, y: Floats, fold: Ints, seed: int) -> tuple[list[Any], Floats]:
     """A copy of the estimator fitted without each fold f, and `axes[f]`, a value for every row.
 
-    `fold` and the axes follow `order`. Within fold f, `axes[f]` is that copy's prediction.
+    Within fold f, `axes[f]` is that copy's prediction.
     Elsewhere it comes from a model that saw neither fold f nor the row: the copy's own trees, out
     of bag, if it is a bootstrapped forest, and otherwise a copy fitted without both folds.
     """
@@ -28,19 +26,19 @@ def cross_fit(
         template.set_params(oob_score=True)
 
     def fit(rows: np.ndarray) -> Any:
-        return clone(template).fit(_safe_indexing(X, order[rows]), y[order[rows]])
+        return clone(template).fit(_safe_indexing(X, rows), y[rows])
 
     n_folds = fold.max() + 1
     models = [fit(fold != f) for f in range(n_folds)]
     axes = np.empty((n_folds, len(fold)))
     for f, model in enumerate(models):
-        axes[f, fold == f] = predict(model, _safe_indexing(X, order[fold == f]))
+        axes[f, fold == f] = predict(model, _safe_indexing(X, fold == f))
         if forest:
             axes[f, fold != f] = model.oob_prediction_
     for f, g in [] if forest else combinations(range(n_folds), 2):
         model = fit((fold != f) & (fold != g))
-        axes[f, fold == g] = predict(model, _safe_indexing(X, order[fold == g]))
-        axes[g, fold == f] = predict(model, _safe_indexing(X, order[fold == f]))
+        axes[f, fold == g] = predict(model, _safe_indexing(X, fold == g))
+        axes[g, fold == f] = predict(model, _safe_indexing(X, fold == f))
     return models, axes
 
 

@@ -30,7 +30,7 @@ def rarity_table(table: Floats, n_rows: int) -> Floats:
     sparseness = (table[:, last] - table[:, first]) / (_SHARES[last] - _SHARES[first])
     sparseness[table[:, 1:] == table[:, :-1]] = 0  # an atom
     order = np.argsort(sparseness, axis=1, kind="stable")
-    rarity = np.empty_like(sparseness)
+    rarity = np.empty(sparseness.shape)
     np.put_along_axis(rarity, order, np.cumsum(np.diff(_SHARES)[order], axis=1), axis=1)
     return rarity
 

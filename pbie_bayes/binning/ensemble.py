@@ -18,7 +18,7 @@ from pbie_bayes.binning.sets import needed_count
 from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.results.storable import storable
 
-GUARDS = np.array([0.05, 0.25, 1.0, 1e3])
+GUARDS = np.array([0.05, 0.25, 1.0, 1e6])
 """Columns beyond the tabulated quantiles, in units of their range, to give outliers a score."""
 
 INNER = slice(len(GUARDS), -len(GUARDS))
@@ -74,11 +74,13 @@ def place_among(x: Floats, knots: Floats) -> Floats:
     return np.rint(np.interp(x, knots, np.arange(len(knots))) * 2.0**32) / 2.0**32
 
 
-def guarded(table: Floats) -> Floats:
-    """The table between its guard columns."""
+def guarded(table: Floats, y: Floats) -> Floats:
+    """The table between its guard columns. The outermost go by the range of the fitted y."""
+    scale = np.ptp(y) or abs(y[0]) or 1.0
     width = table[:, -1:] - table[:, :1]
-    width = np.where(width > 0, width, np.ptp(table) or np.abs(table).max() or 1.0)
-    return np.hstack([table[:, :1] - width * GUARDS[::-1], table, table[:, -1:] + width * GUARDS])
+    beyond = np.where(width > 0, width, scale) * GUARDS
+    beyond[:, -1] += scale * GUARDS[-1]
+    return np.hstack([table[:, :1] - beyond[:, ::-1], table, table[:, -1:] + beyond])
 
 
 @kernel
@@ -92,9 +94,9 @@ def quantile_at(table: Floats, place: float, column: int) -> float:
 @kernel
 def _end(table: Floats, place: float, depth: float, side: int) -> float:
     """`side` (±1) times that end of the interval at this depth, so that it grows with depth."""
-    if depth >= MIDDLE:
+    if depth > MIDDLE:
         return np.inf
-    step = int(depth)
+    step = min(int(depth), MIDDLE - 1)
     inner = quantile_at(table, place, MIDDLE + side * step)
     outer = quantile_at(table, place, MIDDLE + side * (step + 1))
     return side * (inner + (depth - step) * (outer - inner))
@@ -106,13 +108,13 @@ def depth_scores(table: Floats, places: Floats, y: Floats) -> Floats:
     depths = np.empty(len(y))
     for row in range(len(y)):
         side = 1 if y[row] >= quantile_at(table, places[row], MIDDLE) else -1
-        low, high = 0, MIDDLE
+        low, high = 0, MIDDLE + 1
         while low < high:
             middle = (low + high) // 2
             covers = _end(table, places[row], float(middle), side) >= side * y[row]
             low, high = (low, middle) if covers else (middle + 1, high)
         depth = float(low)
-        if 0 < low < MIDDLE:
+        if 0 < low <= MIDDLE:
             inner = _end(table, places[row], depth - 1, side)
             outer = _end(table, places[row], depth, side)
             depth -= (outer - side * y[row]) / (outer - inner)

@@ -58,9 +58,12 @@ class Features:
         return self.roles.split(X, owner)[0]
 
     def numbers(self, X: Any, owner: str) -> Floats:
-        """The matrix of features."""
+        """The matrix of features. A table that is not encoded gives just its numeric cells."""
         if self.design is not None:
             return self.design.transform(self.table(X, owner))
+        if not self.is_axis:
+            cells = self.table(X, owner).select_dtypes(["number", "bool"], exclude="timedelta")
+            return np.nan_to_num(cells.to_numpy(float, na_value=0), posinf=0, neginf=0)
         name = self.roles.columns[0]
         if _is_plain_column(X) and not self.dates:
             return finite(X[:, 0], name)[:, None]

@@ -68,7 +68,7 @@ def ladder(most: int, ratio: float) -> Ints:
     """Whole numbers from 1 to `most`, each about `ratio` times the last.
 
     >>> ladder(20, 1.5).tolist()
-    [1, 2, 3, 4, 6, 9, 14, 20]
+    [1, 2, 3, 4, 7, 9, 14, 20]
     """
     steps = 2 + int(np.log(most) / np.log(ratio))
     return np.unique(np.rint(most ** (np.arange(steps) / (steps - 1))).astype(np.intp))

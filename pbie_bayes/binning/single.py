@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pbie_bayes.binning import crps_score
-from pbie_bayes.binning.axes import Linear, fit_linear, row_order
+from pbie_bayes.binning.axes import Linear, fit_linear
 from pbie_bayes.binning.base import Bounds, ConformalRegressor, as_points
 from pbie_bayes.binning.bins import Bins, rows_by_bin
 from pbie_bayes.binning.features import responses
@@ -121,15 +121,12 @@ class BinningRegressor(ConformalRegressor):
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Choose the partition and fill its bins."""
         self._check_settings()
-        self._begin_fit(X)
-        features = self.features_.numbers(X, type(self).__name__)
-        y = self._read_responses(y, len(features), 2, self.y_bounds)
-        order = row_order(features, y)
-        fits = calibrates = order
+        features, y, _ = self._read(X, y, 2, self.y_bounds)
+        fits = calibrates = np.arange(len(y))
         cuts, tunes_k = self._choices(len(y))
         if self.calibration == "split" and (cuts or tunes_k):
             half = as_rng(self.random_state).permutation(len(y)) < len(y) // 2
-            fits, calibrates = order[half], order[~half]
+            fits, calibrates = fits[half], fits[~half]
         self.axis_: Linear | None = None
         if not self.features_.is_axis:
             self.axis_ = fit_linear(features[fits], y[fits])[0]

@@ -22,6 +22,9 @@ HUBER = 1.5
 CAP = 5.0
 """Nor does one of more than this many pull harder on the spread."""
 
+WILD = 2.0
+"""Responses are fitted as if no farther outside the central 98% than this many times its width."""
+
 PASSES = 3
 
 
@@ -52,12 +55,16 @@ class Trend:
 
 def fit_trend(x: Floats, y: Floats) -> tuple[Trend, Floats, Floats]:
     """For rows in order of x: the trend, each row's leave-one-out residual and its spread."""
-    level = float(np.median(y))
-    unit = float(np.abs(y - level).mean())
+    n, ordered = len(y), np.sort(y)
+    level, low, high = ordered[[n // 2, 1 + n // 100, n - 2 - n // 100]]
+    # A wild response would otherwise set the scale on which all the others are judged.
+    tamed = y.clip(low - WILD * (high - low), high + WILD * (high - low))
+    unit = float(np.abs(tamed - level).mean())
     if unit == 0 or x[0] == x[-1] or len(x) < 6:
+        unit = float(np.abs(y - level).mean())
         flat = Trend(x[:1], np.array([level]), np.array([unit]))
         return flat, y - level, np.full(len(x), unit or 1.0)
-    basis, z = _Basis.of(x), (y - level) / unit
+    basis, z = _Basis.of(x), (tamed - level) / unit
     weights, spread = np.ones(len(x)), np.ones(len(x))
     for _ in range(PASSES):
         centre, fitted, leverage = basis.smooth(z, weights, basis.penalties[:2])
@@ -71,7 +78,7 @@ def fit_trend(x: Floats, y: Floats) -> tuple[Trend, Floats, Floats]:
         spread = basis.between(at_knots)
         weights = spread**-1.5 / np.maximum(1, np.abs(residuals) / (HUBER * spread))
     trend = Trend(basis.knots, level + unit * centre, unit * at_knots)
-    return trend, unit * residuals, unit * spread
+    return trend, unit * residuals + (y - tamed), unit * spread
 
 
 @dataclass(frozen=True)
@@ -87,7 +94,7 @@ class _Basis:
     @classmethod
     def of(cls, x: Floats) -> Self:
         n = len(x)
-        count = min(n, int(np.clip(2 * np.sqrt(n), 24, 200)))
+        count = min(n, int(np.clip(3 * np.sqrt(n), 24, 200)))
         knots = x[np.arange(count) * (n - 1) // (count - 1)]
         apart = np.diff(knots) > 1e-7 * (x[-1] - x[0]) / count
         knots = np.append(knots[:-1][apart], x[-1])
