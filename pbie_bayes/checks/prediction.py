@@ -22,6 +22,8 @@ def predict_table(model: Any, table: pd.DataFrame, level: float | None = None) -
     """
     if not hasattr(model, "predict_interval"):
         raise InputError(f"This needs a fitted model (model.nc), not a {type(model).__name__}.")
+    if not hasattr(model, "n_features_in_"):
+        raise InputError(f"This {type(model).__name__} has not been fitted.")
     level = as_level((0.9 if is_regressor(model) else 0.95) if level is None else level)
     notes = list(table.attrs.get("notes", []))
     if is_classifier(model):

@@ -18,9 +18,8 @@ def write_outputs(
     *,
     model: object = None,
     predictions: "pd.DataFrame | None" = None,
-    texts: dict[str, str] | None = None,
 ) -> None:
-    """Write result.nc, report.html, model.nc, predictions.csv and `texts`, as given, and say so."""
+    """Write result.nc, report.html, model.nc and predictions.csv, as given, and say so."""
     with atomic_outputs(folder) as scratch:
         if result is not None:
             save(result, scratch / "result.nc")
@@ -29,7 +28,5 @@ def write_outputs(
             save(model, scratch / "model.nc")
         if predictions is not None:
             write_csv(predictions, scratch / "predictions.csv")
-        for name, text in (texts or {}).items():
-            (scratch / name).write_text(text, encoding="utf-8")
         names = sorted(file.name for file in scratch.iterdir())
     print("\nWrote", ", ".join(str(folder / name) for name in names))

@@ -87,4 +87,5 @@ def _parse(text: pd.Series, day_first: bool) -> pd.Series:
     dates = pd.to_datetime(text, format=usual or "mixed", **options).dt.as_unit("us")
     others = dates.isna()
     dates[others] = pd.to_datetime(text[others], format="mixed", **options).dt.as_unit("us")
-    return dates
+    last_century = (dates.dt.year >= 2050) & ~text.str.contains(r"\d{4}")  # 31/12/68
+    return dates.mask(last_century, dates - pd.DateOffset(years=100))

@@ -25,7 +25,12 @@ def atomic_outputs(folder: PathLike) -> Iterator[Path]:
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".pbie-partial-", dir=folder) as scratch:
-        yield Path(scratch)
+        try:
+            yield Path(scratch)
+        except OSError as error:
+            if error.errno and (error.filename is None or ".pbie-partial-" in str(error.filename)):
+                error.filename = str(folder)  # the place that the user knows
+            raise
         moves = {file: folder / file.name for file in sorted(Path(scratch).iterdir())}
         for file, target in moves.items():
             with file.open("rb+") as stream:

@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -41,3 +43,13 @@ def test_forecast_never_loads_pymc_and_predict_draws_nothing(tmp_path):
 def test_a_wrong_command_line_gets_one_line(capsys, argv):
     assert main(argv) == 2
     assert capsys.readouterr().err.count("\n") == 1
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_reference_covers_every_option(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    options = set(re.findall(r"--[a-z-]+", capsys.readouterr().out.partition("\n\n")[0]))
+    reference = (Path(__file__).parents[2] / "docs/commands.md").read_text(encoding="utf-8")
+    assert options
+    assert options <= set(re.findall(r"`(--[a-z-]+)", reference))

@@ -53,6 +53,11 @@ def test_a_doubtful_time_is_refused(values, message):
         as_time(values, "t")
 
 
+def test_a_two_digit_year_lies_from_1950_to_2049():
+    short, full = ["31/12/49", "31/12/50"], ["2049-12-31", "1950-12-31"]
+    assert as_time(short, "t").tolist() == as_time(full, "t").tolist()
+
+
 def test_numbers_and_durations_are_times_too():
     assert not is_dates(["2024", "2025"])
     assert as_time(["2024", "2025"], "t").tolist() == [2024, 2025]
