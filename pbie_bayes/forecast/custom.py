@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
+from pbie_bayes.forecast.beliefs import Belief
 from pbie_bayes.forecast.logistic import with_intercept
 from pbie_bayes.forecast.scenarios import PRIOR_SHARES, LogisticScenario, as_scenario
-from pbie_bayes.forecast.stacking import Belief
 from pbie_bayes.forecast.training import Training, linear_prior
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.columns import find_column
@@ -46,7 +46,7 @@ def named_recipes(scenarios: Mapping[str, Any] | Sequence[Any] | str | None) -> 
     for name, recipe in scenarios.items():
         if name in PRIOR_SHARES:
             raise InputError(f"the scenario name {name!r} is taken by a built-in one")
-        is_subset = np.iterable(recipe) and not isinstance(recipe, str)
+        is_subset = isinstance(recipe, Iterable) and not isinstance(recipe, str)
         if not (hasattr(recipe, "predict_proba") if hasattr(recipe, "fit") else is_subset):
             raise InputError(
                 f"scenario {name!r} must be a list of columns or a classifier with predict_proba"

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, ndtri
 from sklearn.utils.validation import check_is_fitted
 
 from pbie_bayes.forecast import equations
+from pbie_bayes.forecast.beliefs import Belief, Member, bounded_logit, match_beta, mixture_interval
 from pbie_bayes.forecast.custom import fit_custom, named_recipes
 from pbie_bayes.forecast.decay import decay_rate, decay_weights
 from pbie_bayes.forecast.equations import Values
@@ -21,7 +22,7 @@ from pbie_bayes.forecast.logistic import with_intercept
 from pbie_bayes.forecast.pipeline import PBIEForecaster
 from pbie_bayes.forecast.readings import CERTAINTY, Readings, face_value
 from pbie_bayes.forecast.scenarios import PRIOR_SHARES, LogisticScenario, fit_scenarios
-from pbie_bayes.forecast.stacking import Belief, bounded_logit, pool, stacking_weights
+from pbie_bayes.forecast.stacking import stacking_weights
 from pbie_bayes.forecast.summary import summarise
 from pbie_bayes.forecast.training import Training, linear_prior
 from pbie_bayes.inputs.arrays import Floats
@@ -116,8 +117,10 @@ class PBIEClassifier(PBIEForecaster):
         self.scenarios_ = [scenario for scenario, _ in fitted.values()]
         held_out = [belief for _, belief in fitted.values()]
         prior = np.array([PRIOR_SHARES.get(name, PRIOR_SHARES["linear"]) for name in fitted])
-        self.scenario_weights_ = stacking_weights(held_out, data.y, data.weights, prior)
-        self._learn_experts(data, reports[order][kept], pool(held_out, self.scenario_weights_))
+        self.scenario_weights_ = stacking_weights(
+            [b.p for b in held_out], data.y, data.weights, prior
+        )
+        self._learn_experts(data, reports[order][kept], held_out)
 
         if self.gamma_:  # the base learner takes the decay weights as they are, not rescaled
             design, prior_sds = with_intercept(data.features), linear_prior(len(base.sd) - 1)
@@ -131,13 +134,13 @@ class PBIEClassifier(PBIEForecaster):
 
         They take in each scenario's and reading's posterior, and the disagreement among them.
         """
-        z = ndtri((1 + as_level(confidence_level)) / 2)
-        parts, data, expert = self._beliefs(self._query(X))
+        level = as_level(confidence_level)
+        parts, scenarios, readings = self._beliefs(self._query(X))
         update = self._synthesis(parts)
-        share = update["expert_weight"]
-        both = pool([data, expert], [1 - share, share])
-        lower, upper = (expit(both.log_odds + sign * np.sqrt(both.variance)) for sign in (-z, z))
-        p = update["p_final"]
+        share, p = update["expert_weight"], update["p_final"]
+        members = [replace(m, weight=m.weight * (1 - share)) for m in scenarios]
+        members += [replace(m, weight=m.weight * share[m.rows]) for m in readings]
+        lower, upper = mixture_interval(members, len(p), level).T
         return np.column_stack([np.minimum(lower, p), np.maximum(upper, p)])
 
     def summary(self) -> str:
@@ -165,7 +168,7 @@ class PBIEClassifier(PBIEForecaster):
         )
         return data.reweigh(weights), weights, kept
 
-    def _learn_experts(self, data: Training, reports: Floats, held_out: Belief) -> None:
+    def _learn_experts(self, data: Training, reports: Floats, held_out: list[Belief]) -> None:
         given = ~np.isnan(reports) & bool(self.use_intuition)
         self.recorded_experts_ = np.flatnonzero(given.any(axis=0))
         self.readings_, self.record_ = None, TrackRecord.empty()
@@ -184,7 +187,10 @@ class PBIEClassifier(PBIEForecaster):
                 data.reweigh(decay_weights(data.time, rate, data.time[-1]))
                 for rate in (gamma, max(gamma, self.gamma_))
             )
-        self.readings_ = Readings.learn(record, data, reports, held_out.take(rows), self.kappa)
+        psi, evidence = match_beta(held_out, self.scenario_weights_)
+        self.readings_ = Readings.learn(
+            record, data, reports, psi[rows], evidence[rows], self.kappa
+        )
         self.record_ = TrackRecord.learn(
             pooled, data.y, data.time, decay_rate(self.expert_half_life_)
         )
@@ -192,39 +198,40 @@ class PBIEClassifier(PBIEForecaster):
             self.readings_.strength / max(equations.trust(self.record_.latest), 1e-3)
         )
 
-    def _beliefs(self, rows: Rows) -> tuple[dict[str, Values], Belief, Belief]:
-        """The parts of each forecast, the data's belief, and the experts' (the data's if none)."""
+    def _beliefs(self, rows: Rows) -> tuple[dict[str, Values], list[Member], list[Member]]:
+        """The parts of each forecast, and the members of the mixtures behind ψ_adj and μ."""
         linear, *others = self.scenarios_
         first = linear.believe(rows.features)
-        scenarios = [first, *(scenario.believe(rows.features, first) for scenario in others)]
+        beliefs = [first, *(scenario.believe(rows.features, first) for scenario in others)]
         if not self.use_uncertainty:
-            scenarios = [belief.plug_in() for belief in scenarios]
-        data = pool(scenarios, self.scenario_weights_)
+            beliefs = [belief.plug_in() for belief in beliefs]
+        psi, evidence = match_beta(beliefs, self.scenario_weights_)
+        scenarios = [*map(Member, repeat(slice(None)), self.scenario_weights_, beliefs)]
 
         given = ~np.isnan(rows.expert) & bool(self.use_intuition)
         known = given[:, self.recorded_experts_].any(axis=1)
         unknown = given.any(axis=1) & ~known
-        expert = data
+        readings: list[Member] = []
         if self.readings_ is not None and known.any():
             reports = rows.expert[known][:, self.recorded_experts_]
-            read = self.readings_.believe(
-                rows.features[known], reports, data.take(known), self.kappa
-            )
-            expert = expert.replace(known, read)
+            read = self.readings_.beliefs(rows.features[known], reports, psi[known], self.kappa)
+            readings += map(Member, repeat(known), self.readings_.weights, read)
         if unknown.any():
-            expert = expert.replace(unknown, face_value(rows.expert[unknown], self.kappa))
-        evidence = data.evidence
+            readings.append(Member(unknown, 1.0, face_value(rows.expert[unknown], self.kappa)))
+        mu = np.where(known | unknown, 0.0, np.nan)
+        for member in readings:
+            mu[member.rows] += member.weight * member.belief.p
         parts = {
-            "scenario_forecast": np.column_stack([belief.p for belief in scenarios]),
-            "psi_scen": data.p,
-            "psi_adj": data.p,
+            "scenario_forecast": np.column_stack([belief.p for belief in beliefs]),
+            "psi_scen": psi,
+            "psi_adj": psi,
             "evidence": evidence,
-            "successes": evidence * data.p,
-            "mu": np.where(known | unknown, expert.p, np.nan),
+            "successes": evidence * psi,
+            "mu": np.minimum(mu, 1),
             "kappa": np.where(unknown, self.kappa, self.kappa_),
             "ece": np.where(unknown, 0, self.record_.latest),
         }
-        return parts, data, expert
+        return parts, scenarios, readings
 
     def _parts(self, rows: Rows) -> dict[str, Values]:
         base = LogisticScenario(self.posterior_).believe(rows.features)

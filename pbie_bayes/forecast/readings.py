@@ -13,10 +13,11 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
+from pbie_bayes.forecast.beliefs import Belief, bounded_logit
 from pbie_bayes.forecast.logistic import Gaussian, with_intercept
 from pbie_bayes.forecast.policy import Opinion, Policy
 from pbie_bayes.forecast.propagation import Prior
-from pbie_bayes.forecast.stacking import Belief, bounded_logit, pool, stacking_weights
+from pbie_bayes.forecast.stacking import stacking_weights
 from pbie_bayes.forecast.training import Training
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.results.storable import storable
@@ -86,9 +87,15 @@ class Readings:
 
     @classmethod
     def learn(
-        cls, record: Training, data: Training, reports: Floats, held_out: Belief, kappa: float
+        cls,
+        record: Training,
+        data: Training,
+        reports: Floats,
+        psi: Floats,
+        evidence: Floats,
+        kappa: float,
     ) -> Readings:
-        """Fit to rows that each have a report, given the data's held-out belief about them.
+        """Fit to rows that each have a report, given the data's leave-one-out ψ_adj and n(x).
 
         `record` is those rows as fast as the experts change, and `data` as fast as anything does.
         """
@@ -98,18 +105,21 @@ class Readings:
         )
         size = float(record.weights.sum())
         beliefs, posteriors = [face_value(reports, kappa + size, CERTAINTY)], []
-        regressions = _regressions(opinions, data.features, held_out)
+        regressions = _regressions(opinions, data.features, psi)
         for terms, rows in zip(regressions, (record, data, data, data), strict=True):
             even_odds = -terms.offset, np.zeros(len(z))
             fit = rows.fit(terms.X, terms.prior, even_odds, terms.offset)
             posteriors.append(fit.marginal)
             beliefs.append(terms.belief(*fit.cavities))
 
-        evidence, mass = held_out.evidence, data.weights / data.weights.sum()
+        mass = data.weights / data.weights.sum()
         before = np.clip(mass @ (kappa / (evidence + kappa)), 0.5, MAX_SHARE)
         prior = np.array([*READINGS.values()])
         prior = np.r_[1 - before, before * prior / prior.sum()]
-        weights = stacking_weights([held_out, *beliefs], data.y, data.weights, prior)[1:] + 1e-12
+        weights = (
+            stacking_weights([psi, *(b.p for b in beliefs)], data.y, data.weights, prior)[1:]
+            + 1e-12
+        )
         share = min(float(weights.sum()), MAX_SHARE)
         strength = _strength(share, evidence, mass)
         boldness = max(float(np.sqrt(np.nanmean(z**2))), 0.1)
@@ -125,23 +135,17 @@ class Readings:
             bounds,
         )
 
-    def beliefs(
-        self, features: Floats, reports: Floats, data: Belief, kappa: float
-    ) -> list[Belief]:
-        """Each reading's belief about rows that each have a report."""
+    def beliefs(self, features: Floats, reports: Floats, psi: Floats, kappa: float) -> list[Belief]:
+        """Each reading's belief about rows that each have a report, given the data's ψ_adj."""
         features, z = np.clip(features, *self.bounds), bounded_logit(reports, CERTAINTY)
         opinions = [
             policy.opinion(features, c) for policy, c in zip(self.policies, z.T, strict=True)
         ]
-        fitted = zip(_regressions(opinions, features, data), self.posteriors, strict=True)
+        fitted = zip(_regressions(opinions, features, psi), self.posteriors, strict=True)
         return [
             face_value(reports, kappa + self.record, CERTAINTY),
             *(terms.belief(*posterior.project(terms.X)) for terms, posterior in fitted),
         ]
-
-    def believe(self, features: Floats, reports: Floats, data: Belief, kappa: float) -> Belief:
-        """The stacked reading, whose mean is μ."""
-        return pool(self.beliefs(features, reports, data, kappa), self.weights)
 
     def recalibration(self) -> tuple[Floats, Floats]:
         """Posterior means and sds of the recalibrated reading's bias and slope, in log-odds.
@@ -162,13 +166,13 @@ def face_value(reports: Floats, strength: float, margin: float = 0) -> Belief:
     return Belief.from_probability(np.clip(mean, margin, 1 - margin), variance)
 
 
-def _regressions(opinions: Sequence[Opinion], features: Floats, data: Belief) -> list[Regression]:
+def _regressions(opinions: Sequence[Opinion], features: Floats, psi: Floats) -> list[Regression]:
     said, policy, rest, variance = (
         np.column_stack(field) for field in zip(*(vars(o).values() for o in opinions), strict=True)
     )
     literal, meant = said.mean(axis=1), policy + rest
     recalibration = _recalibration(said)
-    forecast = bounded_logit(data.p, 1e-4)[:, None]
+    forecast = bounded_logit(psi, 1e-4)[:, None]
     return [
         Regression(literal, recalibration),
         Regression(literal, [(said, 0.5), (features, 0.3)]),

@@ -14,10 +14,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pbie_bayes.forecast.beliefs import Belief
 from pbie_bayes.forecast.curves import Curves
 from pbie_bayes.forecast.logistic import Gaussian, with_intercept
 from pbie_bayes.forecast.propagation import Prior, Propagated
-from pbie_bayes.forecast.stacking import Belief, outcome_probabilities
+from pbie_bayes.forecast.stacking import outcome_probabilities
 from pbie_bayes.forecast.training import INTERCEPT_SCALE, SLOPE_SCALE, Training, linear_prior
 from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.results.storable import storable
@@ -65,7 +66,7 @@ def fit_scenarios(
             weighty[np.unique(np.linspace(0, len(weighty) - 1, AUDITION_ROWS).astype(int))]
         )
         trial, contest = fit_scenarios(few, source, rivals)
-        held_out = [belief for _, belief in contest.values()]
+        held_out = [belief.p for _, belief in contest.values()]
         score = dict(
             zip(contest, np.log(outcome_probabilities(held_out, few.y)) @ few.weights, strict=True)
         )
