@@ -1,6 +1,7 @@
 """Reduce several features to one axis: a prediction of y, kept in plain arrays."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def row_order(features: Floats, y: Floats) -> Ints:
     """An order of the rows that does not depend on the one they came in; by x, for one column."""
     if features.shape[1] == 1:
         return canonical_order(features[:, 0], y)
-    mix = np.random.default_rng(0).standard_normal(features.shape[1])
+    mix = np.random.default_rng(0).standard_normal(features.shape[1:])
     return canonical_order(Linear(0.0, mix).predict(features), y)
 
 
@@ -103,7 +104,7 @@ def fit_blend(features: Floats, y: Floats, rng: np.random.Generator) -> tuple[Bl
     return Blend(linear, roots, feature, value, right), y + unit * errors @ weights
 
 
-def _grow(single: np.ndarray, y: Floats, rng: np.random.Generator) -> tuple[list, Floats]:
+def _grow(single: np.ndarray, y: Floats, rng: np.random.Generator) -> tuple[list[Any], Floats]:
     """Extra trees on subsamples, and each row's mean prediction by those that never saw it."""
     from sklearn.tree import ExtraTreeRegressor
 
@@ -120,7 +121,7 @@ def _grow(single: np.ndarray, y: Floats, rng: np.random.Generator) -> tuple[list
     return trees, totals / votes.clip(1)
 
 
-def _export(tree, scale: float) -> tuple[np.ndarray, Floats, np.ndarray]:  # type: ignore[no-untyped-def]
+def _export(tree: Any, scale: float) -> tuple[np.ndarray, Floats, np.ndarray]:
     """scikit-learn grows depth first, so a node's left child directly follows it."""
     value = np.where(tree.feature < 0, scale * tree.value.ravel(), tree.threshold)
     right = tree.children_right - np.arange(tree.node_count)

@@ -91,7 +91,7 @@ def _bag(
         own = np.maximum(np.cumsum(present) - 1, 0)
         candidates = np.concatenate([edges[:1], edges[:-1][present][1:], edges[-1:]])
         partitions = Partitions.search(sample, fits, candidates, int(sizes[-1]), size)
-        possible = np.count_nonzero(partitions.costs < np.inf)
+        possible = int(np.count_nonzero(partitions.costs < np.inf))
         scores += partitions.held_out(np.minimum(sizes, possible))
         found.append((partitions, own, possible))
 

@@ -72,7 +72,7 @@ class ConformalRegressor(RegressorMixin, BaseEstimator):
         intervals = self._intervals(self._rows(X), levels)
         if (unbounded := np.isinf(intervals[:, 1])).any():
             level = levels[unbounded.any(axis=0)].min()
-            self._warn_unbounded(level, np.count_nonzero(unbounded[:, levels == level][:, 0]))
+            self._warn_unbounded(level, int(unbounded[:, levels == level][:, 0].sum()))
         intervals.clip(*self.bounds_, out=intervals)
         return intervals if np.ndim(confidence_level) else intervals[:, :, 0]
 

@@ -45,8 +45,8 @@ class Ensemble:
         """From each fold's knots, guarded quantile table, depths and rarities."""
         knots, quantiles, depths, rarities = zip(*members, strict=True)
         tables, folds = (np.cumsum([0, *map(len, parts)]) for parts in (knots, depths))
-        falling = (np.concatenate([-np.sort(-s) for s in kind]) for kind in (depths, rarities))
-        return cls(np.concatenate(knots), np.concatenate(quantiles), tables, *falling, folds)
+        deep, rare = (np.concatenate([-np.sort(-s) for s in kind]) for kind in (depths, rarities))
+        return cls(np.concatenate(knots), np.concatenate(quantiles), tables, deep, rare, folds)
 
     def locate(self, axes: Sequence[Floats]) -> Floats:
         """From the rows' values on each fold's axis, their fractional table rows: (n, folds)."""

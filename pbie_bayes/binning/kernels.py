@@ -16,7 +16,7 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
     numba keeps it beside the source or, failing that, in the user's cache folder. Where neither
     can be written, each process compiles for itself.
     """
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    compiled: Any = numba.njit(function, nogil=True, error_model="numpy")
     with suppress(RuntimeError):
         compiled.enable_caching()
     return compiled

@@ -77,7 +77,7 @@ def ladder(most: int, ratio: float) -> Ints:
 def is_exact(x: Floats, search: str) -> bool:
     """Whether a search of this kind considers every cut among these sorted x."""
     limit = {"auto": EXACT_LIMIT, "exact": len(x), "candidates": CANDIDATES}[search]
-    return len(x) <= limit or np.count_nonzero(x[1:] != x[:-1]) < limit
+    return len(x) <= limit or _distinct(x) <= limit
 
 
 def fixed_partition(x: Floats, y: Floats, n_bins: int, min_size: int, exact: bool) -> Partition:
@@ -88,7 +88,7 @@ def fixed_partition(x: Floats, y: Floats, n_bins: int, min_size: int, exact: boo
     if found.costs[n_bins] == np.inf:
         raise InputError(
             f"cannot make {n_bins} bins of at least {min_size} rows from {len(x)} rows with "
-            f"{len(np.unique(x))} distinct x, since tied x stay together: ask for fewer bins"
+            f"{_distinct(x)} distinct x, since tied x stay together: ask for fewer bins"
         )
     sizes = np.arange(1, n_bins + 1)
     return _choose(found, n_bins, sizes, np.full(n_bins, np.nan), min_size, exact)
@@ -103,9 +103,9 @@ def cross_validated_partition(
     """
     n, sample = len(x), Sample.of(x, y)
     folds = [np.ones(n, bool), *fitting_rows(n, cv)]
-    possible = max(1, min(n // min_size, 1 + np.count_nonzero(x[1:] != x[:-1]), MAX_BINS))
-    if widen and not exact:  # among candidates, further K cost next to nothing
-        max_bins = CANDIDATES // 4
+    possible = max(1, min(n // min_size, _distinct(x), MAX_BINS))
+    if widen and n > 5000:  # here further K cost far less than a second sweep would
+        max_bins = max(max_bins, 64 if exact else CANDIDATES // 4)
     while True:
         most = min(max_bins, possible)
         sizes = np.arange(1, most + 1) if n * most <= 2_000_000 else ladder(most, 1.15)
@@ -118,6 +118,10 @@ def cross_validated_partition(
             assert found is not None
             return _choose(found, n_bins, sizes, held_out, min_size, exact)
         max_bins *= 4
+
+
+def _distinct(x: Floats) -> int:
+    return 1 + int(np.count_nonzero(x[1:] != x[:-1]))
 
 
 def _score_fold(

@@ -122,7 +122,7 @@ def _argmin_sum(a: Floats, b: Floats, tile: int) -> int:
     for lane in range(TILE):
         i = np.uint64(tile * TILE + lane)
         least = min(least, np.float64(a[i] + b[i]).view(np.int64) & -TILE | lane)
-    return tile * TILE + (least & (TILE - 1))
+    return tile * TILE + int(least & (TILE - 1))
 
 
 @kernel

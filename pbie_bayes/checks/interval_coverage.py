@@ -53,8 +53,7 @@ def coverage_groups(held: xr.Dataset, edges: Floats, level: float) -> dict[str, 
         coverage=("level", covered),
         width=("level", mean_width(intervals)),
         interval_score=("level", interval_score(y, intervals, levels)),
-        **_margins("level", covered, len(y)),
-    )
+    ).assign(_margins("level", covered, len(y)))
     nominal = np.arange(1, 100) / 100
     curve = (held["p_value"].values > (1 - nominal[:, None]) * (1 + 1e-12)).mean(axis=1)
     at_level = intervals[:, :, levels == level][:, :, 0]

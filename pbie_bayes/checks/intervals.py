@@ -129,22 +129,6 @@ def _partition_groups(one: BinningRegressor, X: Any, x: Floats) -> dict[str, xr.
         "count": one.bin_counts_,
         "mean": one.predict(X),
     }
-    # Four bins, each with its ECDF's steps (thinned, if there are many) and a point either side.
-    chosen = np.unique(np.linspace(0, one.n_bins_ - 1, 4).round().astype(np.intp))
-    t = one.predict_quantiles(X, np.linspace(0, 1, GRID))[chosen]
-    margin = 0.05 * (np.ptp(t) or 1.0)
-    t = np.column_stack([t[:, 0] - margin, t, t[:, -1] + margin])
-    rows = [_safe_indexing(X, [b]) for b in chosen]
-    band = np.array(
-        [
-            [one.predict_cdf(r, s), *one.predict_venn_band(r, s)]
-            for r, s in zip(rows, t, strict=True)
-        ]
-    )
-    venn = {
-        "t": t,
-        **dict(zip(("ecdf", "lower", "upper"), band[:, :, 0].swapaxes(0, 1), strict=True)),
-    }
     return {
         "selection": xr.Dataset(curves, {"n_bins": found.sizes}, {"chosen": one.n_bins_}),
         "partition": xr.Dataset(
@@ -152,11 +136,26 @@ def _partition_groups(one: BinningRegressor, X: Any, x: Floats) -> dict[str, xr.
             bins,
             {"loo_crps": one.loo_crps_, "search": "exact" if one.exact_ else "candidates"},
         ),
-        "venn": xr.Dataset(
-            {name: (("bin", "step"), values) for name, values in venn.items()},
-            {"bin": chosen + 1, "x": ("bin", x[chosen]), "count": ("bin", one.bin_counts_[chosen])},
-        ),
+        "venn": _venn_bands(one, X, x),
     }
+
+
+def _venn_bands(one: BinningRegressor, X: Any, x: Floats) -> xr.Dataset:
+    """Up to four bins' bands, at their ECDFs' steps (thinned if many) and a point either side."""
+    chosen = np.unique(np.linspace(0, one.n_bins_ - 1, 4).round().astype(np.intp))
+    t = one.predict_quantiles(X, np.linspace(0, 1, GRID))[chosen]
+    margin = 0.05 * (np.ptp(t) or 1.0)
+    t = np.column_stack([t[:, 0] - margin, t, t[:, -1] + margin])
+    ecdf, lower, upper = np.empty((3, *t.shape))
+    for i, b in enumerate(chosen):
+        row = _safe_indexing(X, [b])
+        ecdf[i] = one.predict_cdf(row, t[i])
+        lower[i], upper[i] = one.predict_venn_band(row, t[i])
+    bands = {"t": t, "ecdf": ecdf, "lower": lower, "upper": upper}
+    return xr.Dataset(
+        {name: (("bin", "step"), values) for name, values in bands.items()},
+        {"bin": chosen + 1, "x": ("bin", x[chosen]), "count": ("bin", one.bin_counts_[chosen])},
+    )
 
 
 def _p_values(model: Any, X: pd.DataFrame, x: Floats, y: Floats, level: float) -> xr.Dataset:

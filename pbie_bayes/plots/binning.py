@@ -15,7 +15,7 @@ MOST_CURVES = 8
 
 def plot_k_selection(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     """Within-sample LOO-CRPS and held-out CRPS by the number of bins, with the chosen K."""
-    curves = result["selection"]
+    curves = result["selection"].to_dataset()
     ax = axes(ax, title="Choosing K", xlabel="number of bins, K", ylabel="mean CRPS")
     styles = {"within_sample": (GREY, "within sample"), "held_out": (BLUE, "held out")}
     for name, (colour, label) in styles.items():
@@ -31,7 +31,7 @@ def plot_k_selection(result: xr.DataTree, ax: Axes | None = None) -> Axes:
 
 def plot_partition(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     """The rows over their bins, with each bin's mean."""
-    bins = result["partition"]
+    bins = result["partition"].to_dataset()
     n_bins = bins.sizes["bin"]
     ax = _scatter(result, ax, f"The optimal partition: {n_bins} bin{'s' * (n_bins > 1)}")
     left, right = ax.get_xlim()
@@ -81,7 +81,10 @@ def plot_fan(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     low, high = _make_room(ax, fan["lower"].values, fan["upper"].values)
     levels = fan["level"].values[::-1]
     for shade, each in zip(np.linspace(0.1, 0.45, len(levels)), levels, strict=True):
-        band = fan.sel(level=each).clip(low, high)
+        band = fan[["lower", "upper"]].sel(level=each)
+        if each != level:  # an unbounded band would flood the plot, so only the chosen one may
+            band = band.where(np.isfinite(band))
+        band = band.clip(low, high)
         colour, label = colormaps["Blues"](shade), f"{100 * each:g}%"
         ax.fill_between(fan["x"], band["lower"], band["upper"], color=colour, lw=0, label=label)
         if each == level:
@@ -99,7 +102,7 @@ def plot_sets(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     """The prediction set along x, which has several pieces where y has several modes."""
     if "sets" not in result.children:
         raise InputError("sets are drawn along one feature, and this model has several")
-    sets = result["sets"]
+    sets = result["sets"].to_dataset()
     ax = _scatter(result, ax, f"{100 * result.attrs['confidence_level']:g}% prediction sets")
     low, high = _make_room(ax, sets["lower"].values, sets["upper"].values)
     lower, upper = sets["lower"].clip(low, high), sets["upper"].clip(low, high)

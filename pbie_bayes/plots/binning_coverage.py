@@ -38,13 +38,13 @@ def plot_coverage_by_bin(result: xr.DataTree, ax: Axes | None = None) -> Axes:
 def plot_p_histogram(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     """The held-out rows' p-values, smoothed for one partition. They should be uniform."""
     ax = axes(ax, title="Held-out p-values", xlabel="p-value", ylabel="density")
-    return _histogram(result["held_out"]["smoothed_p_value"].values, ax)
+    return _histogram(np.asarray(result["held_out/smoothed_p_value"]), ax)
 
 
 def plot_pit(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     """The probability integral transform F(y): U-shaped if F is too narrow, humped if too wide."""
     ax = axes(ax, title="Probability integral transform", xlabel="F(y)", ylabel="density")
-    return _histogram(result["held_out"]["pit"].values, ax)
+    return _histogram(np.asarray(result["held_out/pit"]), ax)
 
 
 def _histogram(values: np.ndarray, ax: Axes) -> Axes:

@@ -76,8 +76,8 @@ def _guarantee(result: xr.DataTree, level: float) -> Verdict:
         return Verdict("guarantee", text, "neutral")
     if attrs["method"] == "bagged":
         bound = 1 - 2 * (1 - level) - 2 * (attrs["n_folds"] - 1) / attrs["n_rows"]
-        proved = f"at least {np.floor(100 * bound):.0f}%" if bound >= 0.01 else "none at this level"
-        text = f"{premise}, expect about {100 * level:g}% on average; the proved worst case is {proved}."
+        proved = f"At least {np.floor(100 * bound):.0f}% is proved." if bound >= 0.01 else ""
+        text = f"{premise}, expect about {100 * level:g}% on average. {proved}".strip()
         return Verdict("guarantee", text, "neutral")
     text = (
         "The same rows chose the bins and calibrated them, so expect coverage a few points short."
@@ -114,7 +114,7 @@ def _coverage(result: xr.DataTree) -> Section:
         binning_coverage.plot_coverage: "Ties among the responses lift the curve above the line.",
         binning_coverage.plot_p_histogram: "An excess near 0 means too many misses.",
         binning_coverage.plot_coverage_by_bin: "The bins are those below. Lines are 95% intervals.",
-        binning_coverage.plot_pit: "A U means that the distribution is too narrow; a hump, too wide.",
+        binning_coverage.plot_pit: "A U means too narrow a distribution; a hump, too wide.",
     }
     drawn = [figure(plot, result, caption=text) for plot, text in figures.items()]
     return Section("Coverage on held-out rows", [f"{how} {crps}", scores, *drawn])
@@ -128,10 +128,10 @@ def _partition(result: xr.DataTree) -> Section:
             "the total leave-one-out CRPS of all the rows; the p-values are the model's own."
         )
     figures = {
-        binning.plot_k_selection: "The within-sample score is optimistic, so held-out rows choose K.",
+        binning.plot_k_selection: "Held-out rows choose K; the other score is optimistic.",
         binning.plot_partition: "The red lines are the bins' means.",
         binning.plot_venn_band: "A band holds the ECDF whatever response joins the bin next.",
-        binning.plot_p_values: "At the middle row of each bin. The shaded y are the prediction set.",
+        binning.plot_p_values: "At each bin's middle row. The shaded y are its set.",
     }
     drawn = [figure(plot, result, caption=caption) for plot, caption in figures.items()]
     names = {"bin": "Bin", "lower": "From", "upper": "Below", "count": "Rows", "mean": "Mean"}
