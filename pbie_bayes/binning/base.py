@@ -124,9 +124,12 @@ class ConformalRegressor(RegressorMixin, BaseEstimator):
         self.features_ = replace(self.features_, design=design)
         return features, y[order], order
 
-    def _rows(self, X: Any) -> np.ndarray:
+    def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+
+    def _rows(self, X: Any) -> np.ndarray:
+        self._check_fitted()
         return self._locate(X)
 
     def _within_bounds(self, y: Floats, p: Floats) -> Floats:

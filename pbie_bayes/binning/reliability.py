@@ -27,7 +27,7 @@ def optimal_reliability(y_true: ArrayLike, y_prob: ArrayLike, min_bin_size: int 
         order = canonical_order(rows.p, rows.y)
         p, y = rows.p[order], rows.y[order]
         exact = is_exact(p, "auto" if len(p) <= 5000 else "candidates")
-        edges = cross_validated_partition(p, y, 20, min_size, 5, False, exact).edges
+        edges = cross_validated_partition(p, y, 20, min_size, 5, exact=exact).edges
     pools = rows.pool(np.searchsorted(edges, rows.p, "right") - 1, len(edges) - 1)
     m, s = pools.weight, pools.events
     columns = {

@@ -179,6 +179,7 @@ class BinningRegressor(ConformalRegressor):
 
     def predict_axis(self, X: Any) -> Floats:
         """Each row's place on the axis that `edges_` cut: x itself, if there is one column."""
+        self._check_fitted()
         features = self.features_.numbers(X, type(self).__name__)
         return features[:, 0] if self.axis_ is None else self.axis_.predict(features)
 
@@ -249,13 +250,21 @@ class BinningRegressor(ConformalRegressor):
         exact, size = is_exact(x, self.search), self._min_size(len(x))
         if self.n_bins == "cv":
             widen = self.max_bins == DEFAULT_MAX_BINS if self.widen == "auto" else bool(self.widen)
-            return cross_validated_partition(x, y, int(self.max_bins), size, self.cv, widen, exact)
+            # A size that is set for the calibration half's sake shrinks with the fold.
+            shrinks = self.calibration == "split" and self.min_bin_size == "auto"
+            folds = 2 if self.cv == "alternating" else int(self.cv)
+            fold_size = size * (folds - 1) // folds if shrinks else size
+            most = int(self.max_bins)
+            return cross_validated_partition(
+                x, y, most, size, self.cv, exact=exact, widen=widen, fold_size=fold_size
+            )
         while True:
             try:
                 return fixed_partition(x, y, int(self.n_bins), size, exact)
-            except InputError:
+            except InputError as error:
                 if self.min_bin_size != "auto" or size == 2:
-                    raise
+                    half = " (a split leaves half of the rows to choose them)"
+                    raise InputError(f"{error}{half * (self.calibration == 'split')}") from None
                 size = max(2, min(size // 2, len(x) // int(self.n_bins)))
 
     def _locate(self, X: Any) -> Ints:

@@ -1,7 +1,7 @@
 """Fit an interval model, score it on rows that it never saw, and keep what its plots need."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from pbie_bayes.binning.single import BinningRegressor
 from pbie_bayes.checks.interval_coverage import coverage_groups, held_out_rows
 from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.inputs.settings import Seed, as_rng
+from pbie_bayes.inputs.settings import Seed, as_choice, as_rng
 from pbie_bayes.inputs.values import as_level
 from pbie_bayes.results.tree import new_result
 
@@ -24,6 +24,7 @@ SHOWN_ROWS = 3000
 """The most rows kept for a scatter plot."""
 
 GRID = 400
+FAN_LEVELS = (0.5, 0.8, 0.95)
 
 
 def evaluate_intervals(
@@ -46,10 +47,31 @@ def evaluate_intervals(
     a bagged model, the optimal one for the same rows. `data`, `p_values`, `fan` and `sets` show
     the model, and `held_out`, `coverage` and `by_bin` score it.
     """
+    options: dict[str, Any] = {"test": test, "quantile": quantile, "settings": settings}
+    model, result_at = evaluate_levels(
+        estimator, X, y, [confidence_level], random_state=random_state, **options
+    )
+    return model, result_at(confidence_level)
+
+
+def evaluate_levels(
+    estimator: ConformalRegressor,
+    X: Any,
+    y: Any,
+    confidence_levels: Sequence[float],
+    *,
+    test: tuple[Any, Any] | None = None,
+    quantile: Callable[[Any, Any], Floats] | None = None,
+    random_state: Seed = 0,
+    settings: Mapping[str, Any] | None = None,
+) -> tuple[Any, Callable[[float], xr.DataTree]]:
+    """`evaluate_intervals` for several levels: the model, and a function from level to result.
+
+    All fitting is done here, so the function is quick.
+    """
     if not isinstance(estimator, ConformalRegressor):
         raise InputError("the estimator must be a BinningRegressor or a BaggedBinningRegressor")
-    level, rng = as_level(confidence_level), as_rng(random_state)
-    levels = sorted({0.5, 0.8, 0.95, level})
+    scored, rng = sorted({*FAN_LEVELS, *map(as_level, confidence_levels)}), as_rng(random_state)
     model = clone(estimator).fit(X, y)
     labels = _labels(model, y)
     X = model.features_.table(X, type(model).__name__)
@@ -60,7 +82,7 @@ def evaluate_intervals(
 
     # The result shows unbounded intervals, and counts those at the level asked for.
     with warnings.catch_warnings(action="ignore", category=UnboundedWarning):
-        X_held, held = held_out_rows(model, X, y, test, levels, rng)
+        X_held, held = held_out_rows(model, X, y, test, scored, rng)
         n_rows = len(y)
         if isinstance(model, BinningRegressor) or model.features_.is_axis:
             x, held["x"] = _axis(model, X), ("obs", _axis(model, X_held))
@@ -75,22 +97,31 @@ def evaluate_intervals(
         groups = {
             "data": xr.Dataset({"x": ("obs", x[shown]), "y": ("obs", y[shown])}),
             **_partition_groups(one, X_typical if own else x[typical, None], x[typical]),
-            "p_values": _p_values(model, X_typical, x[typical], y, level),
-            **_fan_groups(model, x, held, levels, level, quantile),
-            **coverage_groups(held, one.edges_, level),
         }
-
     described = {"estimator": type(model).__name__, **model.get_params(deep=False)}
-    result = new_result("intervals", groups, described | dict(settings or {}), random_state)
-    result.attrs |= labels | {
-        "confidence_level": level,
+    facts = labels | {
         "method": model.calibration if own else "bagged",
         "n_rows": n_rows,
         "n_features": model.n_features_in_,
         "n_folds": 0 if own else model.n_folds_,
         "scored_on": "cross-validation" if test is None else "fresh rows",
     }
-    return model, result
+
+    def result_at(confidence_level: float) -> xr.DataTree:
+        level = as_choice(as_level(confidence_level), scored, "the level")
+        levels = sorted({*FAN_LEVELS, level})
+        rows = held.sel(level=levels)
+        with warnings.catch_warnings(action="ignore", category=UnboundedWarning):
+            every = groups | {
+                "p_values": _p_values(model, X_typical, x[typical], y, level),
+                **_fan_groups(model, x, rows, levels, level, quantile),
+                **coverage_groups(rows, one.edges_, level),
+            }
+        result = new_result("intervals", every, described | dict(settings or {}), random_state)
+        result.attrs |= facts | {"confidence_level": level}
+        return result
+
+    return model, result_at
 
 
 def _labels(model: ConformalRegressor, y: Any) -> dict[str, str]:
