@@ -103,12 +103,10 @@ def cross_validated_partition(
     *,
     exact: bool,
     widen: bool = False,
-    fold_size: int | None = None,
 ) -> Partition:
     """The optimal partition, of rows in order of x, for the K with the least held-out CRPS.
 
     With `widen`, the search goes on to more bins while the best K is in the top tenth.
-    `fold_size` is the least bin within a fold, if that is not `min_size`.
     """
     n, sample = len(x), Sample.of(x, y)
     folds = [np.ones(n, bool), *fitting_rows(n, cv)]
@@ -118,7 +116,7 @@ def cross_validated_partition(
     while True:
         most = min(max_bins, possible)
         sizes = np.arange(1, most + 1) if n * most <= 2_000_000 else ladder(most, 1.15)
-        score = partial(_score_fold, sample, sizes, (min_size, fold_size or min_size), exact)
+        score = partial(_score_fold, sample, sizes, min_size, exact)
         results = thread_map(score, folds, threaded=n >= 500)
         held_out = np.mean([scores for _, scores in results[1:]], axis=0)
         n_bins = int(sizes[np.argmax(held_out <= held_out.min() * (1 + 1e-12))])
@@ -134,12 +132,13 @@ def _distinct(x: Floats) -> int:
 
 
 def _score_fold(
-    sample: Sample, sizes: Ints, min_sizes: tuple[int, int], exact: bool, fits: Bools
+    sample: Sample, sizes: Ints, min_size: int, exact: bool, fits: Bools
 ) -> tuple[Partitions | None, Floats]:
     """A fold's mean held-out CRPS by K or, where nothing is held out, the partitions."""
     n, n_fit = len(fits), np.count_nonzero(fits)
     candidates = candidate_edges(sample.x, fits, n if exact else CANDIDATES)
-    size = min_sizes[0] if n_fit == n else min_sizes[1]
+    # The least size shrinks with the fold, so that a bin of the whole sample is allowed in it too.
+    size = max(2, int(min_size * n_fit // n))
     found = Partitions.search(sample, fits, candidates, int(sizes[-1]), size)
     if n_fit == n:
         return found, np.empty(0)

@@ -250,14 +250,8 @@ class BinningRegressor(ConformalRegressor):
         exact, size = is_exact(x, self.search), self._min_size(len(x))
         if self.n_bins == "cv":
             widen = self.max_bins == DEFAULT_MAX_BINS if self.widen == "auto" else bool(self.widen)
-            # A size that is set for the calibration half's sake shrinks with the fold.
-            shrinks = self.calibration == "split" and self.min_bin_size == "auto"
-            folds = 2 if self.cv == "alternating" else int(self.cv)
-            fold_size = size * (folds - 1) // folds if shrinks else size
             most = int(self.max_bins)
-            return cross_validated_partition(
-                x, y, most, size, self.cv, exact=exact, widen=widen, fold_size=fold_size
-            )
+            return cross_validated_partition(x, y, most, size, self.cv, exact=exact, widen=widen)
         while True:
             try:
                 return fixed_partition(x, y, int(self.n_bins), size, exact)

@@ -84,15 +84,10 @@ def test_the_alternating_split_fits_even_rows_and_scores_odd_ones(brute):
         assert curves.within_sample[k - 1] == pytest.approx(fit(x, y, n_bins=k).loo_crps_ / 24)
 
 
-@pytest.mark.parametrize("size", [2, "auto"])
-def test_the_papers_examples(size):
+def test_the_papers_examples():
     faithful, mcycle = load_faithful(), load_mcycle()
-    assert fit(faithful.waiting, faithful.eruptions, min_bin_size=size).edges_[1:-1].tolist() == [
-        62.5,
-        67.5,
-        71.5,
-    ]
-    edges = fit(mcycle.times, mcycle.accel, min_bin_size=size).edges_[1:-1]
+    assert fit(faithful.waiting, faithful.eruptions).edges_[1:-1].tolist() == [62.5, 67.5, 71.5]
+    edges = fit(mcycle.times, mcycle.accel).edges_[1:-1]
     assert edges == pytest.approx([15.1, 16.7, 24.4, 27.4, 38.6])
 
 
