@@ -12,6 +12,7 @@ import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
 
 from pbie_bayes.bayes.data import ModelData
+from pbie_bayes.bayes.whitening import whitened_normal
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.roles import Rows
 
@@ -44,7 +45,7 @@ def new_model(data: ModelData) -> pm.Model:
     with pm.Model(coords=coords) as model:
         for name, values in row_values(data).items():
             pm.Data(name, values, dims=ROW_DIMS[name])
-        pm.Data("outcome", data.outcome, dims="obs")
+        pm.Data("outcome", data.outcome.astype(int), dims="obs")
         pm.Data("weight", data.weight, dims="obs")
     return model
 
@@ -75,15 +76,16 @@ def intercept_prior(sd: Tensor) -> Tensor:
 
 def ridge_prior(l2: Tensor) -> Tensor:
     """`beta` ~ N(0, I / l2): the prior whose mode is the fit with an L2 penalty."""
-    if not isinstance(l2, Variable):
-        return pm.Normal("beta", 0, pm.Data("l2", max(l2, FLAT_SD**-2)) ** -0.5, dims="feature")
-    return scaled_normal("beta", l2**-0.5, dims="feature")
+    if isinstance(l2, Variable):
+        return scaled_normal("beta", pt.pow(l2, -0.5), dims="feature")
+    l2 = max(float(l2), FLAT_SD**-2)
+    return whitened_normal("beta", pm.Data("l2", l2) ** -0.5, l2)
 
 
 def horseshoe_prior(expected_nonzero: Tensor, slab_sd: Tensor = 2.0, slab_df: float = 8) -> Tensor:
     """`beta` under the regularised horseshoe (Piironen and Vehtari 2017).
 
-    βⱼ ~ N(0, 1 / (1 / (τ λⱼ)² + 1 / c²)), with λⱼ ~ C⁺(0, 1) and c² ~ Inv-χ²(`slab_df`, `slab_sd`²).
+    βⱼ ~ N(0, 1 / (1 / (τ λⱼ)² + 1 / c²)), λⱼ ~ C⁺(0, 1) and c² ~ Inv-χ²(`slab_df`, `slab_sd`²).
     τ ~ N⁺(0, τ₀²), where τ₀ = m / (d − m) · 2 / √n_eff expects m of the d slopes to matter.
     """
     model = pm.modelcontext(None)
@@ -95,9 +97,9 @@ def horseshoe_prior(expected_nonzero: Tensor, slab_sd: Tensor = 2.0, slab_df: fl
     return scaled_normal("beta", ((tau * local) ** -2 + 1 / slab) ** -0.5, dims="feature")
 
 
-def scaled_normal(name: str, sd: Tensor, dims: Any, mean: Tensor = 0) -> Tensor:
-    """N(mean, sd²) as mean + sd × N(0, 1), which NUTS crosses easily when sd is itself random."""
-    return pm.Deterministic(name, mean + sd * pm.Normal(f"{name}_z", dims=dims), dims=dims)
+def scaled_normal(name: str, sd: Tensor, dims: Any) -> Tensor:
+    """N(0, sd²) as sd × N(0, 1), which NUTS crosses easily when sd is itself random."""
+    return pm.Deterministic(name, sd * pm.Normal(f"{name}_z", dims=dims), dims=dims)
 
 
 def linear_predictor(intercept: Tensor, beta: Tensor) -> Tensor:

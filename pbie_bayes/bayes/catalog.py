@@ -78,14 +78,14 @@ def joint_expert(data: ModelData) -> pm.Model:
 def expert_panel(data: ModelData) -> pm.Model:
     """The joint model with the experts partially pooled, so that a short record borrows."""
     with new_model(data) as model:
-        log_scale = experts.pooled("log_scale", pm.Normal("panel_log_scale", 0, 0.7), 0.5)
-        log_noise = experts.pooled("log_noise", pm.Normal("panel_log_noise", 0, 1), 0.5)
+        log_scale = experts.pooled("log_scale", pm.Normal("panel_log_scale", 0, 0.7), 0.3)
+        log_noise = experts.pooled("log_noise", pm.Normal("panel_log_noise", 0, 1), 0.3)
         logit = experts.expert_reports(
             data,
-            bias=experts.pooled("bias", pm.Normal("panel_bias", 0, 1), 0.5),
+            bias=experts.pooled("bias", pm.Normal("panel_bias", 0, 1), 0.3),
             scale=pm.Deterministic("scale", pm.math.exp(log_scale), dims="expert"),
             noise=pm.Deterministic("noise", pm.math.exp(log_noise), dims="expert"),
-            insight=experts.pooled("insight", pm.Normal("panel_insight", 0, 0.5), 0.5),
+            insight=experts.pooled("insight", pm.Normal("panel_insight", 0, 0.5), 0.3),
         )
         decayed_likelihood(logit)
     return model

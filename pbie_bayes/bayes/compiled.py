@@ -71,7 +71,7 @@ def _traced(model: pm.Model) -> list[Variable]:
     ]
 
 
-def _layout(model: pm.Model, traced: list[Variable]) -> Hashable:
+def _layout(model: pm.Model, traced: list[Any]) -> Hashable:
     """The name, shape, dimensions and fixed starting value of each traced variable."""
     shapes = pytensor.function([], [var.shape for var in traced], mode=graphs.NUMPY)()
     starts = [model.rvs_to_initial_values.get(var) for var in traced]

@@ -3,9 +3,11 @@
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from numpy.typing import ArrayLike
 
 from pbie_bayes.bayes.blocks import Tensor
 from pbie_bayes.bayes.experts import fractional_binomial, intuition_prior
+from pbie_bayes.bayes.sampling import Run
 from pbie_bayes.inputs.arrays import Floats
 
 VANISHING = 1e-9
@@ -24,7 +26,20 @@ def beta_binomial(
     return model
 
 
-def bin_dirichlet(counts: Floats) -> pm.Model:
+def beta_shapes(run: Run) -> Floats:
+    """α and β of `beta_binomial`'s posterior, read exactly off the gradients that NUTS saw.
+
+    With respect to the log-odds, the gradient of a Beta's log density is the line α − (α + β) θ.
+    """
+    theta, z = run.posterior["theta"].values, run.position
+    gradient, centred = (run.score - np.tanh(z)) / np.cosh(z), theta - theta.mean(axis=(0, 1))
+    with np.errstate(all="ignore"):
+        total = -(centred * gradient).sum(axis=(0, 1)) / (centred**2).sum(axis=(0, 1))
+    alpha = (gradient + total * theta).mean(axis=(0, 1))
+    return np.array([alpha, total - alpha])
+
+
+def bin_dirichlet(counts: ArrayLike) -> pm.Model:
     """One bin's distribution, from its counts in consecutive cells of the response.
 
     `mass` is Dirichlet over the cells and over one more response, whose place is unknown. At the
@@ -32,7 +47,7 @@ def bin_dirichlet(counts: Floats) -> pm.Model:
     `cdf` leaves it out. With s of m responses at or below, their means are s / (m + 1),
     (s + 1) / (m + 1) and s / m: the Venn band's edges and the ECDF.
     """
-    cells = len(counts)
+    cells = np.size(counts)
     with pm.Model(coords={"threshold": np.arange(cells - 1)}) as model:
         start = np.full(cells + 1, 1 / (cells + 1))
         mass = pm.Dirichlet("mass", np.r_[np.full(cells, VANISHING), 1], initval=start)

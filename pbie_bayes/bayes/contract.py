@@ -95,7 +95,7 @@ def exponents(model: pm.Model, data: ModelData) -> Floats:
 
 
 def describe_failure(error: Exception) -> str:
-    """One line for an error in a user's code: what it was, and the last line of theirs it passed."""
+    """One line for an error in a user's code: what it was, and where in their code."""
     frames = traceback.extract_tb(error.__traceback__)
     ours = ("site-packages", "<frozen", str(Path(__file__).parents[1]))
     theirs = [frame for frame in frames if not any(part in frame.filename for part in ours)]
@@ -106,15 +106,12 @@ def describe_failure(error: Exception) -> str:
 def _test_points(model: pm.Model) -> graphs.Draws:
     """Two points near the model's starting point, on the variables' own scales."""
     rng, start = np.random.default_rng(0), model.initial_point(random_seed=0)
-    constrained = model.replace_rvs_by_values(model.free_RVs)
-    function = model.compile_fn(
-        constrained, inputs=model.value_vars, mode=graphs.NUMPY, on_unused_input="ignore"
-    )
-    points = [
-        function({name: v + rng.uniform(-0.1, 0.1, v.shape) for name, v in start.items()})
+    constrain = graphs.constrainer(model, model.free_RVs)
+    first, second = (
+        constrain({name: v + rng.uniform(-0.1, 0.1, v.shape) for name, v in start.items()})
         for _ in range(2)
-    ]
-    return {rv.name: np.stack(v) for rv, *v in zip(model.free_RVs, *points, strict=True)}
+    )
+    return {name: np.stack([first[name], second[name]]) for name in first}
 
 
 def _broken(how: str) -> NoReturn:

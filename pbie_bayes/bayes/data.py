@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pbie_bayes.forecast.decay import decay_rate, decay_weights
-from pbie_bayes.inputs.arrays import Floats, Ints
+from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.roles import Rows
 from pbie_bayes.inputs.settings import as_real
@@ -24,7 +24,7 @@ MAX_FEATURES = 1_000
 class ModelData(Rows):
     """The argument of `build(data)`: `features`, `time` and `expert` as in `Rows`, and these."""
 
-    outcome: Ints
+    outcome: Floats
     """1 for the event, else 0."""
     weight: Floats
     """Each row's decay weight."""
@@ -72,7 +72,7 @@ class ModelData(Rows):
         refuse_oversize(*x.shape)
         labels = getattr(features, "columns", [f"x{j + 1}" for j in range(x.shape[1])])
         names = [str(label) for label in labels]
-        return cls(x, t, reports, y.astype(np.intp), w, names, as_real(l2, "l2", 0), intercept_sd)
+        return cls(x, t, reports, y.astype(float), w, names, as_real(l2, "l2", 0), intercept_sd)
 
     @classmethod
     def from_estimator(cls, estimator: Any, X: Any, y: Any) -> ModelData:
@@ -90,7 +90,7 @@ class ModelData(Rows):
             t_query = rows.time.max() if given is None else as_time([given], "t_query")[0]
             weight = decay_weights(rows.time, _decay_setting(estimator), t_query)
         l2 = settings["l2"] if isinstance(settings.get("l2"), Real) else estimator.l2_
-        outcome = (np.ravel(y) == estimator.classes_[1]).astype(np.intp)
+        outcome = (np.ravel(y) == estimator.classes_[1]).astype(float)
         names, intercept_sd = list(estimator.feature_names_), float(estimator.intercept_sd_)
         return cls(
             rows.features, rows.time, rows.expert, outcome, weight, names, float(l2), intercept_sd

@@ -5,13 +5,31 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.transforms import Transform
 
-from pbie_bayes.bayes.blocks import Tensor, hyperparameter, linear_predictor, scaled_normal
+from pbie_bayes.bayes.blocks import Tensor, hyperparameter, linear_predictor
 from pbie_bayes.bayes.data import ModelData
+from pbie_bayes.bayes.whitening import whitened_normal
 from pbie_bayes.inputs.errors import InputError
 
 REPORT_RANGE = (0.01, 0.99)
 """Reports are clipped to this range, so that 0 and 1 have finite log-odds."""
+
+
+class SinhLogOdds(Transform):
+    """θ = σ(sinh z). In plain log-odds, a Beta with a small shape has a tail too long for NUTS."""
+
+    name = "sinhlogodds"
+
+    def forward(self, value: Tensor, *inputs: Any) -> Tensor:
+        return pt.arcsinh(pm.math.logit(value))
+
+    def backward(self, value: Tensor, *inputs: Any) -> Tensor:
+        return pt.sigmoid(pt.sinh(value))
+
+    def log_jac_det(self, value: Tensor, *inputs: Any) -> Tensor:
+        log_odds = pt.sinh(value)
+        return pt.log(pt.cosh(value)) - pt.softplus(log_odds) - pt.softplus(-log_odds)
 
 
 def intuition_prior(mu: Tensor, kappa: Tensor, trust: Tensor = 1.0, dims: Any = None) -> Tensor:
@@ -29,7 +47,7 @@ def intuition_prior(mu: Tensor, kappa: Tensor, trust: Tensor = 1.0, dims: Any = 
         logp=_beta_logp,
         dist=lambda alpha, beta, size: pm.Beta.dist(alpha + 1e-100, beta + 1e-100, size=size),
         support_point=lambda theta, *_: pt.full_like(theta, 0.5),
-        default_transform=pm.distributions.transforms.logodds,
+        default_transform=SinhLogOdds(),
         dims=dims,
     )
 
@@ -58,8 +76,12 @@ def intuition_by_report(data: ModelData, kappa: Tensor, trust: Tensor = 1.0) -> 
 
 
 def pooled(name: str, centre: Tensor, spread: float) -> Tensor:
-    """One value per expert, N(centre, τ²), with the panel's spread τ ~ N⁺(0, `spread`²)."""
-    return scaled_normal(name, pm.HalfNormal(f"{name}_spread", spread), "expert", mean=centre)
+    """One value per expert, N(centre, τ²), with the panel's spread τ ~ LogNormal(log `spread`, ½).
+
+    That prior keeps τ off 0, where a handful of experts would leave a funnel.
+    """
+    tau = pm.LogNormal(f"{name}_spread", np.log(spread), 0.5)
+    return pm.Normal(name, centre, tau, dims="expert")
 
 
 def expert_reports(
@@ -72,7 +94,7 @@ def expert_reports(
         log-odds = m + Σⱼ insightⱼ (rⱼ − biasⱼ − scaleⱼ m) / noiseⱼ
 
     So reports teach β, and `insight` is what an expert knows beyond the features: the log-odds that
-    one sd of surprise in their report is worth. Reports decay as outcomes do; missing ones drop out.
+    one sd of surprise in their report is worth. Reports decay as outcomes do, and may be missing.
     """
     _require_reports(data)
     model = pm.modelcontext(None)
@@ -86,10 +108,9 @@ def expert_reports(
 
 def _policy(data: ModelData, scale: Tensor) -> Tensor:
     """m under the usual priors, sampled as scale × β: reports fix that far better than either."""
-    sd = scale * pm.Data("l2", max(data.l2, 0.01)) ** -0.5
-    beta = pm.Deterministic(
-        "beta", pm.Normal("policy", 0, sd, dims="feature") / scale, dims="feature"
-    )
+    l2 = max(data.l2, 0.01)
+    policy = whitened_normal("policy", scale * pm.Data("l2", l2) ** -0.5, l2)
+    beta = pm.Deterministic("beta", policy / scale, dims="feature")
     intercept_sd = pm.Data("intercept_sd", float(np.clip(data.intercept_sd, 1e-3, 10)))
     return linear_predictor(pm.Normal("intercept", 0, intercept_sd), beta)
 

@@ -48,6 +48,17 @@ def log_density(rv: Tensor, value: Tensor) -> Tensor:
     return graph_replace(density, {stand_in: value})
 
 
+def constrainer(
+    model: pm.Model, variables: Sequence[Tensor]
+) -> Callable[[Mapping[str, Floats]], dict[str, Floats]]:
+    """A function from a point of the sampler's space to these variables, on their own scales."""
+    values, names = model.replace_rvs_by_values(variables), [var.name for var in variables]
+    function = model.compile_fn(
+        values, inputs=model.value_vars, mode=NUMPY, on_unused_input="ignore"
+    )
+    return lambda point: dict(zip(names, function(point), strict=True))
+
+
 def prior_draws(model: pm.Model, n: int, rng: np.random.Generator) -> dict[str, Floats]:
     """`n` draws of the free variables from the prior."""
     values = pm.draw(model.free_RVs, draws=n, random_seed=rng, mode=NUMPY)

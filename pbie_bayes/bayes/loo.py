@@ -132,7 +132,7 @@ def to_arviz(fit: Fit, random_state: Seed = None) -> xr.DataTree:
 
 
 def _smooth(entered: Floats) -> tuple[Floats, Floats]:
-    """Normalised log importance weights and Pareto k. A row that every draw fits alike has k = 0."""
+    """Normalised log importance weights and Pareto k. A row that all draws fit alike has k = 0."""
     log_weights = -entered - logsumexp(-entered, axis=1, keepdims=True)
     k = np.zeros(len(entered))
     varies = np.median(entered, axis=1) - entered.min(axis=1) > 1e-10

@@ -94,18 +94,17 @@ class Run:
     def draws(self, every: int = 1) -> dict[str, Floats]:
         """The free variables at every so-manyth draw, chain after chain."""
         kept = {rv.name: self.posterior[rv.name].values[:, ::every] for rv in self.model.free_RVs}
-        return {
-            name: v.reshape(-1, *v.shape[2:]) if v.size else _empty(v) for name, v in kept.items()
-        }
+        return {name: np.concatenate(chains) for name, chains in kept.items()}
 
     @cached_property
     def mode(self) -> dict[str, Floats]:
-        """The maximum of PyMC's density, by unconstrained variable; NaN if it cannot be found.
+        """Each variable where PyMC's density is greatest; NaN if that cannot be found.
 
         BFGS starts from the mean of the draws, in coordinates that their covariance makes round.
         """
         model = self.model
-        function = model.compile_fn([model.logp(), model.dlogp()], mode=graphs.NUMPY)
+        density = [model.logp(jacobian=False), model.dlogp(jacobian=False)]
+        function = model.compile_fn(density, mode=graphs.NUMPY)
         shapes = {name: value.shape for name, value in model.initial_point(0).items()}
         ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes.values()])
         flat = self.position.reshape(-1, ends[-1])
@@ -124,7 +123,9 @@ class Run:
 
         with np.errstate(all="ignore"):
             found = minimize(descend, np.zeros(len(centre)), jac=True, options={"gtol": 1e-6})
-        return point(found.x if np.abs(found.jac).max() < 1e-4 else found.x * np.nan)
+        converged = np.abs(found.jac).max() < 1e-4
+        constrain = graphs.constrainer(model, [model[str(name)] for name in self.posterior])
+        return constrain(point(found.x if converged else found.x * np.nan))
 
 
 def sample(
@@ -139,7 +140,7 @@ def sample(
     """Sample a model with NUTS, compiling it only if no model of its structure has been seen.
 
     The mass matrix has a low-rank part, learned in warm-up from the model's own draws and
-    gradients. It removes the correlations between features, and leaves the density as it is.
+    gradients. It removes what correlations the model has left, and changes no density.
     """
     sampler = sampler or Sampler()
     seed = int(as_rng(random_state).integers(2**63))
@@ -193,7 +194,3 @@ def _nuts(compiled: Any, sampler: Sampler, seed: int, target: float) -> xr.DataT
     except RuntimeError as error:
         reason = " ".join(str(error).split())[:200]
         raise InputError(f"NUTS could not run on this model and data: {reason}") from error
-
-
-def _empty(values: Floats) -> Floats:
-    return np.empty((values.shape[0] * values.shape[1], *values.shape[2:]))

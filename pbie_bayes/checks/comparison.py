@@ -83,7 +83,7 @@ def crosscheck(
     -------
     DataTree
         ArviZ's groups, and beside them `crosscheck` (`closed_form`, `posterior`, `mcse`, `gap` and
-        `verdict` over `quantity`), `propositions`, `closed_form`, `calibration` and the diagnostics.
+        `verdict` over `quantity`), `propositions`, `closed_form`, `calibration` and diagnostics.
     """
     sampler = Sampler(draws, tune, chains, cores, progress)
     X = as_table(X)
@@ -176,15 +176,15 @@ def _names(estimators: list[Any]) -> list[str]:
 
 def _posterior_groups(main: Checked, other: Fit | None, rng: np.random.Generator) -> dict[str, Any]:
     """ArviZ's groups and the diagnostics, of the further model if there is one."""
-    twin, fit = main.twin, other or main.twin.base
+    twin, fit = main.twin, other or main.twin.base.fit
     loo = psis_loo(fit)
     groups = arviz_groups(fit, loo, rng)
-    forecast = twin.draws["psi_base"].copy(data=expit(fit.logit(twin.rows)))
+    forecast = twin.draws["psi_base"].copy(data=expit(fit.logit(twin.base.rows)))
     groups["posterior"] = twin.draws.assign(groups["posterior"].data_vars)
     if other:
         groups["posterior"] = groups["posterior"].assign(forecast=forecast)
-        groups["reference"] = twin.base.run.posterior
-        rivals = {"time_decay": psis_loo(twin.base)}
+        groups["reference"] = twin.base.fit.run.posterior
+        rivals = {"time_decay": psis_loo(twin.base.fit)}
         rivals[other.name + "'" * (other.name in rivals)] = loo
         groups["comparison"] = compare_models(rivals)
     return groups | {
@@ -204,7 +204,7 @@ def _form_groups(
     estimator, twin = form.estimator, form.twin
     comparisons, runs = list(form.comparisons), twin.runs
     if other:
-        comparisons.append(compare_other(form.parts, other, expit(other.logit(twin.rows))))
+        comparisons.append(compare_other(form.parts, other, expit(other.logit(twin.base.rows))))
         runs[f"model {other.name}"] = other.run
     sampler.say("Searching for counterexamples to P1, P2 and P3")
     fit = {"coef": ("feature", estimator.coef_[0]), "l2": estimator.l2_, "gamma": estimator.gamma_}

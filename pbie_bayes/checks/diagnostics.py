@@ -9,18 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from arviz_stats import psense
-from scipy.special import expit
+from arviz_stats.base import array_stats
+from scipy.special import expit, softmax
 
 from pbie_bayes.bayes.fit import Fit
 from pbie_bayes.bayes.graphs import prior_draws
 from pbie_bayes.bayes.loo import Loo, compare_models, psis_loo
 from pbie_bayes.bayes.sampling import Run
 from pbie_bayes.checks.twin import Twin
-from pbie_bayes.inputs.arrays import Bools
+from pbie_bayes.inputs.arrays import Bools, Floats
 from pbie_bayes.metrics import reliability_table
 
 N_REPLICATES = 400
+POWERS = (0.99, 1.01)
 
 
 def convergence(runs: Mapping[str, Run]) -> xr.Dataset:
@@ -82,32 +83,31 @@ def sensitivity(groups: Mapping[str, xr.Dataset], forecast: xr.DataArray) -> xr.
 
     Above 0.05 counts as sensitive (Kallioinen et al. 2024).
     """
-    likelihood = groups["log_likelihood"].astype(float).sum("obs")
+    likelihood = groups["log_likelihood"]["y"].sum("obs", dtype=float)
     kept = {"draw": likelihood["draw"]}
-    tree = xr.DataTree.from_dict(
-        {
-            "posterior": forecast.sel(kept).to_dataset(name="forecast"),
-            "log_prior": groups["log_prior"].sel(kept),
-            "log_likelihood": likelihood,
-        }
-    )
+    prior = groups["log_prior"].sel(kept).to_dataarray().sum("variable")
+    draws = forecast.sel(kept).transpose("query", "chain", "draw").values
 
-    def scaled(group: str) -> xr.DataArray:
-        terms = tree[f"log_{group}"].to_dataset().to_dataarray().sum("variable")
+    def scaled(terms: Floats) -> Floats:
         if terms.std() < 1e-8:  # flat, so no power of it changes anything
-            return xr.zeros_like(forecast.isel(chain=0, draw=0, drop=True))
+            return np.zeros(len(draws))
         with np.errstate(all="ignore"):
-            return psense(tree, group=group)["forecast"]
+            logs = [array_stats.power_scale_lw(terms, power, axis=(0, 1)) for power in POWERS]
+            lower, upper = [np.broadcast_to(softmax(log), draws.shape) for log in logs]
+            return array_stats.power_scale_sense(draws, lower, upper, *POWERS)
 
-    return xr.Dataset({group: scaled(group) for group in ("prior", "likelihood")})
+    found = {"prior": scaled(prior.values), "likelihood": scaled(likelihood.values)}
+    return xr.Dataset(
+        {name: ("query", v) for name, v in found.items()}, {"query": forecast["query"]}
+    )
 
 
 def scenario_weights(estimator: Any, twin: Twin) -> xr.Dataset:
-    """The published `softmax` weights beside stacking and pseudo-BMA+ on the scenarios' LOO scores."""
+    """The published `softmax` weights beside stacking and pseudo-BMA+ on leave-one-out scores."""
     scenarios = zip(
         estimator.scenario_names_, twin.scenarios, estimator.scenario_scales_, strict=True
     )
-    table = compare_models({name: psis_loo(fit, scale) for name, fit, scale in scenarios})
+    table = compare_models({name: psis_loo(each.fit, scale) for name, each, scale in scenarios})
     return table.assign(softmax=("model", estimator.scenario_weights_)).rename(model="scenario")
 
 

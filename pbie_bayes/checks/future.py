@@ -46,7 +46,7 @@ def leave_future_out(
     tests = [backtest(entrant, X, y, n_origins=n_origins) for entrant in entrants.values()]
     p = xr.concat([test["probability"] for test in tests], "model")
     outcome = tests[0]["outcome"]
-    score = np.log(abs(1 - outcome - p).clip(min=1e-15)).transpose("model", "obs")
+    score = xr.ufuncs.log(abs(p + outcome - 1).clip(min=1e-15))
     totals = {
         "elpd": score.sum("obs"),
         "se": score.std("obs") * np.sqrt(len(outcome)),

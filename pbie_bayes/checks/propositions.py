@@ -18,8 +18,7 @@ import xarray as xr
 from scipy.special import expit
 from sklearn.base import clone
 
-from pbie_bayes.bayes.data import ModelData
-from pbie_bayes.bayes.sampling import Sampler
+from pbie_bayes import bayes  # loads PyMC only when something is sampled
 from pbie_bayes.checks import estimates, twin
 from pbie_bayes.checks.verdicts import critical_z
 from pbie_bayes.checks.world import World
@@ -83,13 +82,13 @@ def check_propositions(
     """
     if X is not None and not hasattr(estimator, "posterior_"):
         estimator = clone(estimator).fit(X, y)
-    return search(estimator, X, Sampler() if posterior else None, as_rng(random_state))
+    return search(estimator, X, bayes.Sampler() if posterior else None, as_rng(random_state))
 
 
 def search(
     estimator: Any,
     X: Any,
-    sampler: Sampler | None,
+    sampler: bayes.Sampler | None,
     rng: np.random.Generator,
     own_twin: twin.Twin | None = None,
 ) -> xr.Dataset:
@@ -97,17 +96,18 @@ def search(
     world_rng, sampler_rng = rng.spawn(2)
     world = World.around(estimator, world_rng)
     queries = world.rows(world.queries, world_rng)
-    width = own_twin.base.data.features.shape[1] if own_twin else 0
+    width = own_twin.base.rows.features.shape[1] if own_twin else 0
+    width *= width <= 100  # beyond that, padding costs more than compiling
     fits, twins = [], []
     for n in SIZES:
         rows, outcome = world.sample(n, world_rng)
         fits.append(fit := clone(world.estimator).fit(rows, outcome))
         if sampler:
-            data = ModelData.from_estimator(fit, rows, outcome).merged()
-            data = data.widened(width if width <= 64 else 0)
-            said, quiet = twin.closed_form(fit, queries), replace(sampler, progress=False)
+            data = bayes.ModelData.from_estimator(fit, rows, outcome).merged()
+            said = twin.closed_form(fit, queries)
+            length = replace(sampler, progress=False) if n == SIZES[-1] else _brief(sampler)
             twins.append(
-                twin.sample_twin(fit, data, fit.prepare(queries), said, quiet, sampler_rng)
+                twin.sample_twin(fit, data, fit.prepare(queries), said, length, sampler_rng, width)
             )
 
     ordinary = [(fit, twin.closed_form(fit, queries)) for fit in fits]
@@ -125,6 +125,11 @@ def search(
     return _dataset(findings, sampled=sampler is not None)
 
 
+def _brief(sampler: bayes.Sampler) -> bayes.Sampler:
+    """Enough for a point on a curve. Only the largest size decides P2."""
+    return bayes.Sampler(draws=150, tune=100, chains=2, cores=sampler.cores)
+
+
 def _bounded(cases: list[tuple[Any, xr.Dataset]], twins: list[twin.Twin]) -> Finding:
     """P1: real and extreme rows, each also under every extreme of the expert's side."""
     edges = {"mu": [0, 0.3, 0.7, 1, np.nan], "ece": [0, 0.5, 1], "kappa": [0, 1e-6, 10, 1e9]}
@@ -136,8 +141,10 @@ def _bounded(cases: list[tuple[Any, xr.Dataset]], twins: list[twin.Twin]) -> Fin
         if "ece" in said
     ]
     p = np.concatenate(found)
-    draws = np.concatenate([t.draws["p_final"].values.ravel() for t in twins] or [[np.nan]])
-    text = f"P_final ran from {p.min():.3g} to {p.max():.3g} over {len(p):,} inputs, extreme ones included."
+    draws = np.concatenate(
+        [t.draws["p_final"].values.ravel() for t in twins] or [np.full(1, np.nan)]
+    )
+    text = f"P_final ran from {p.min():.3g} to {p.max():.3g} over {len(p):,} inputs tried."
     ranges = [[p.min(), p.max()], [draws.min(), draws.max()]]
     holds, posterior_holds = (bool(low >= 0 and high <= 1) for low, high in ranges)
     evidence = {"p1_range": ("end", ranges[0]), "p1_posterior_range": ("end", ranges[1])}
@@ -172,7 +179,7 @@ def _consistent(world: World, said: list[xr.Dataset], twins: list[twin.Twin]) ->
 
 
 def _monotone(
-    cases: list[tuple[Any, xr.Dataset]], sampler: Sampler | None, rng: np.random.Generator
+    cases: list[tuple[Any, xr.Dataset]], sampler: bayes.Sampler | None, rng: np.random.Generator
 ) -> Finding:
     """P3: keep what the data said of each row, and try other experts, at every ECE."""
     if "ece" not in cases[0][1]:
@@ -184,7 +191,7 @@ def _monotone(
     distance = abs(flat["p_final"] - flat["psi_adj"]).transpose("case", "ece_grid").values
     rise = (distance - np.minimum.accumulate(distance, axis=1)).max(axis=1)
     holds = bool(rise.max() <= 1e-12)
-    bell_shaped = np.minimum(flat["successes"], flat["evidence"] - flat["successes"]).values >= 1
+    bell_shaped = ((flat["successes"] >= 1) & (flat["evidence"] - flat["successes"] >= 1)).values
     worst = np.argmax((distance[:, 0] - distance[:, -1]) * bell_shaped if holds else rise)
     case, curve = flat.isel(case=worst), distance[worst]
     inputs = ", ".join(f"{name} = {float(case[name]):.3g}" for name in INPUTS)

@@ -10,26 +10,26 @@ import xarray as xr
 from scipy import stats
 from scipy.special import expit
 
+from pbie_bayes.bayes.conjugate import beta_shapes
 from pbie_bayes.bayes.fit import Fit
 from pbie_bayes.bayes.sampling import Run
 from pbie_bayes.checks import estimates
 from pbie_bayes.checks.estimates import Estimate
-from pbie_bayes.checks.twin import Twin, is_published, mix_scenarios, scenario_rows, scenario_share
+from pbie_bayes.checks.twin import Twin, is_published, mix_scenarios, scenario_share
 from pbie_bayes.checks.verdicts import Comparison
+from pbie_bayes.forecast.quadrature import logistic_normal
 from pbie_bayes.inputs.arrays import Floats
-from pbie_bayes.inputs.roles import Rows
 
 ROUNDING = 1e-6
 """The relative error allowed in a sum, or in a Beta's shape."""
 OPTIMISER = 2e-3
 """The distance allowed between two optimisers' answers, in posterior sds."""
+QUADRATURE = 1e-4
+"""The error allowed in an integral over a normal."""
 MEAN_ERROR = (0.02, 0.3)
 SD_ERROR = (0.03, 0.6)
 """Expectation propagation may be off by a + b r posterior sds, in a mean and in an sd. r is the
 share of the sd that the score leaves unexplained: 0 for a normal posterior, where EP is exact."""
-TAIL_ERROR = 0.03
-"""Added to a probability's sd before that rule is applied. Near 0 or 1 the sd is tiny, and comes
-from a tail of the log-odds that a normal does not follow."""
 
 
 def compare_twin(estimator: Any, parts: xr.Dataset, twin: Twin) -> list[Comparison]:
@@ -61,7 +61,7 @@ def coefficients(fit: Fit) -> tuple[list[str], Floats]:
 
 
 def _settings(estimator: Any, twin: Twin) -> Iterator[Comparison]:
-    data = twin.base.data
+    data = twin.base.fit.data
     for name, closed, value in (
         ("n_eff", estimator.n_eff_, data.weight.sum()),
         ("penalty", estimator.l2_, data.l2),
@@ -73,14 +73,14 @@ def _settings(estimator: Any, twin: Twin) -> Iterator[Comparison]:
 def _modes(
     estimator: Any, parts: xr.Dataset, twin: Twin, labels: Sequence[str]
 ) -> Iterator[Comparison]:
-    """The published base learner claims the mode, and stands in for the mean only by plugging in."""
-    fit, ok = twin.base, twin.base.run.health.ok
+    """The published base learner claims the mode, and stands in for means by plugging it in."""
+    fit, ok = twin.base.fit, twin.base.fit.run.health.ok
     names, draws = coefficients(fit)
     mode, scale = np.r_[fit.run.mode["intercept"], fit.run.mode["beta"]], _reach(fit)
     beta, psi = estimator.posterior_.mean, twin.draws["psi_base"].values
     yield _at_mode("mode", names, beta, mode, draws, ok, scale)
     yield _plug_in("coefficient", names, beta, mode, estimates.mean(draws), draws, ok, scale)
-    at_mode = expit(_logit_at_mode(fit, twin.rows))
+    at_mode = expit(twin.base.logit_at_mode())
     yield _at_mode("psi_base_at_mode", labels, parts["psi_base"], at_mode, psi, ok)
     yield _plug_in("psi_base", labels, parts["psi_base"], at_mode, estimates.mean(psi), psi, ok)
     sigma_u = estimator.sigma_u * estimator.use_uncertainty
@@ -92,7 +92,7 @@ def _moments(
     estimator: Any, parts: xr.Dataset, twin: Twin, labels: Sequence[str]
 ) -> Iterator[Comparison]:
     """Expectation propagation claims the posterior's means and sds, nearly."""
-    fit, ok, score = twin.base, twin.base.run.health.ok, twin.base.run.score
+    fit, ok, score = twin.base.fit, twin.base.fit.run.health.ok, twin.base.fit.run.score
 
     def near(
         family: str, keys: Sequence[str], closed: Any, found: Estimate, allowed: Floats, scale: Any
@@ -106,14 +106,31 @@ def _moments(
     yield near("coefficient", names, gaussian.mean[free], mean, allowed[0], reach)
     yield near("coefficient_sd", names, gaussian.cov.diagonal()[free] ** 0.5, sd, allowed[1], reach)
 
-    psi, logit = twin.draws["psi_base"].values, fit.logit(twin.rows)
+    psi, logit = twin.draws["psi_base"].values, twin.base.logit()
     mean, sd = estimates.mean(estimates.without_score(psi, score)), estimates.sd(psi)
+    normal = _normal_forecasts(logit, score)
     if not getattr(estimator, "use_uncertainty", True):  # it plugs in the mean log-odds
-        centre = estimates.mean(estimates.without_score(logit, score))
-        mean = Estimate(expit(centre.value), centre.mcse / 4)
-    allowed = _propagation_error(logit, score) * (sd.value + TAIL_ERROR)
+        normal[:, 0] = _normal_forecasts(logit, score, spread=0)[:, 0]
+    allowed = np.abs(normal - [mean.value, sd.value]).max(axis=0) + QUADRATURE
     yield near("psi_base", labels, parts["psi_base"], mean, allowed[0], 1)
     yield near("uncertainty", labels, parts["psi_base_sd"], sd, allowed[1], 1)
+
+
+def _normal_forecasts(logit: Floats, score: Floats, spread: float = 1) -> Floats:
+    """The mean and sd of σ(f), for normals f whose moments are the draws', give or take EP's error.
+
+    No normal does better, so their distance from the posterior's own values is what a correct
+    closed form may be off. The shape is (corner, mean or sd, query).
+    """
+    centre = estimates.without_score(logit, score).mean(axis=(0, 1))
+    sd = logit.std(axis=(0, 1))
+    shift, stretch = _propagation_error(logit, score)
+    corners = [
+        logistic_normal(centre + a * shift * sd, (spread * sd * (1 + stretch) ** b) ** 2)
+        for a in (-1, 1)
+        for b in (-1, 1)
+    ]
+    return np.array([(mean, np.sqrt(variance)) for mean, variance in corners])
 
 
 def _propagation_error(draws: Floats, score: Floats) -> Floats:
@@ -126,7 +143,7 @@ def _propagation_error(draws: Floats, score: Floats) -> Floats:
 def _beta(parts: xr.Dataset, run: Run, labels: Sequence[str]) -> Iterator[Comparison]:
     """The Beta-Binomial update is exact, so all of these are identities."""
     theta, ok = run.posterior["theta"].values, run.health.ok
-    shapes = _shapes(run)
+    shapes = beta_shapes(run)
     total = shapes.sum(axis=0)
     for name, shape, other in zip(("alpha_post", "beta_post"), shapes, shapes[::-1], strict=True):
         exact, reach = Estimate(shape), other / total**2
@@ -145,13 +162,16 @@ def _final(
     estimator: Any, parts: xr.Dataset, twin: Twin, labels: Sequence[str]
 ) -> Iterator[Comparison]:
     assert twin.intuition
-    draws, closed, shapes = twin.draws["p_final"].values, parts["p_final"], _shapes(twin.intuition)
+    draws, closed, shapes = (
+        twin.draws["p_final"].values,
+        parts["p_final"],
+        beta_shapes(twin.intuition),
+    )
     if not twin.scenarios:
         margin, ok = _skew_margin(shapes), twin.intuition.health.ok
         yield Comparison("p_final", labels, "identity", closed, estimates.mean(draws), margin, ok)
         return
-    pairs = zip(twin.scenarios, scenario_rows(estimator, twin.rows), strict=True)
-    psi_scen = mix_scenarios(estimator, [_logit_at_mode(fit, rows) for fit, rows in pairs])
+    psi_scen = mix_scenarios(estimator, [each.logit_at_mode() for each in twin.scenarios])
     share, ok = scenario_share(estimator), twin.sampled_well
     at_mode = share * psi_scen + (1 - share) * shapes[0] / shapes.sum(axis=0)
     yield _at_mode("p_final_at_mode", labels, closed, at_mode, draws, ok)
@@ -186,23 +206,9 @@ def _plug_in(
     return Comparison(family, labels, "approximation", closed, posterior, tolerance, ok, scale)
 
 
-def _logit_at_mode(fit: Fit, rows: Rows) -> Floats:
-    return fit.logit_at({name: value[None] for name, value in fit.run.mode.items()}, rows)[0]
-
-
-def _shapes(run: Run) -> Floats:
-    """α and β as PyMC's density has them: in log-odds its gradient is the line α − (α + β) θ."""
-    theta = run.posterior["theta"].values
-    centred = theta - theta.mean(axis=(0, 1))
-    with np.errstate(all="ignore"):
-        total = -(centred * run.score).sum(axis=(0, 1)) / (centred**2).sum(axis=(0, 1))
-    alpha = (run.score + total * theta).mean(axis=(0, 1))
-    return np.array([alpha, total - alpha])
-
-
 def _skew_margin(shapes: Floats) -> Floats:
     """With a shape near or below 1, a few far draws carry each summary, and its error is not
-    normal. Allow a tenth of the sd there, and next to nothing for a bell-shaped Beta."""
+    normal. So allow a tenth of the sd over the smaller shape: next to nothing for a bell."""
     total = shapes.sum(axis=0)
     with np.errstate(all="ignore"):
         return 0.1 * np.sqrt(shapes.prod(axis=0) / (total + 1)) / total / shapes.min(axis=0)

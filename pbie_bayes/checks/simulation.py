@@ -20,7 +20,7 @@ from pbie_bayes.bayes.fit import fit_model
 from pbie_bayes.bayes.sampling import Sampler
 from pbie_bayes.checks.quantities import coefficients
 from pbie_bayes.forecast.logistic import log_likelihood, with_intercept
-from pbie_bayes.inputs.arrays import Floats, Ints
+from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.roles import as_table
 from pbie_bayes.inputs.settings import Seed, as_count, as_rng
@@ -30,7 +30,7 @@ LEVEL = 0.01
 """The chance that a right posterior fails."""
 N_DRAWS = 100
 N_SLOPES = 3
-METHODS = ["closed form", "NUTS"]
+SOURCES = ["closed form", "NUTS"]
 
 
 def simulation_calibration(
@@ -52,7 +52,7 @@ def simulation_calibration(
     Returns
     -------
     Dataset
-        Over `method` ("closed form", "NUTS"): the `verdict` ("passes" or "fails"), and the
+        Over `source` ("closed form", "NUTS"): the `verdict` ("passes" or "fails"), and the
         `coverage` of the true probability by 95% intervals, with their `width`. Also `rank`, as a
         fraction, over `simulation` and `statistic`, and each statistic's `p_value`.
     """
@@ -93,19 +93,19 @@ def simulation_calibration(
     counts = np.array(ranks).transpose(1, 0, 2)[:, :, kept]
     rank = (counts + rng.random(counts.shape)) / (N_DRAWS + 1)
     p_value = np.asarray(array_stats.uniformity_test(rank, axis=1)[0])
-    covered, width = np.mean(intervals, axis=0).T
+    covered, width = np.array(intervals).mean(axis=0).T
     passes = p_value.min(axis=1) > LEVEL / p_value.shape[1]
     values = {
-        "rank": (("method", "simulation", "statistic"), rank),
-        "p_value": (("method", "statistic"), p_value),
-        "verdict": ("method", np.where(passes, "passes", "fails")),
-        "coverage": ("method", covered),
-        "width": ("method", width),
+        "rank": (("source", "simulation", "statistic"), rank),
+        "p_value": (("source", "statistic"), p_value),
+        "verdict": ("source", np.where(passes, "passes", "fails")),
+        "coverage": ("source", covered),
+        "width": ("source", width),
     }
-    return xr.Dataset(values, {"method": METHODS, "statistic": names[kept]})
+    return xr.Dataset(values, {"source": SOURCES, "statistic": names[kept]})
 
 
-def _simulate(design: Floats, data: ModelData, rng: np.random.Generator) -> tuple[Floats, Ints]:
+def _simulate(design: Floats, data: ModelData, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Coefficients and outcomes, drawn until a tenth of the rows have the rarer outcome.
 
     Choosing by the outcomes alone leaves each posterior as it is. It also bounds the intercept so
@@ -113,12 +113,12 @@ def _simulate(design: Floats, data: ModelData, rng: np.random.Generator) -> tupl
     """
     sd = np.r_[min(data.intercept_sd, 10), np.full(design.shape[1] - 1, data.l2**-0.5)]
     for _ in range(10_000):
-        truth = rng.normal(0, sd)
-        outcome = (rng.random(len(design)) < expit(design @ truth)).astype(np.intp)
+        truth = sd * rng.standard_normal(len(sd))
+        outcome = (rng.random(len(design)) < expit(design @ truth)).astype(float)
         if 0.1 <= outcome.mean() <= 0.9:
             return truth, outcome
     raise InputError("under this prior nearly all outcomes come out the same: scale the features")
 
 
-def _statistics(beta: Floats, design: Floats, outcome: Ints) -> Floats:
+def _statistics(beta: Floats, design: Floats, outcome: Floats) -> Floats:
     return np.c_[beta[:, : 1 + N_SLOPES], log_likelihood(beta @ design.T, outcome).sum(axis=1)]

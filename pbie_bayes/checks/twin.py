@@ -14,39 +14,55 @@ import numpy as np
 import xarray as xr
 from scipy.special import expit
 
-from pbie_bayes.bayes.conjugate import beta_binomial
-from pbie_bayes.bayes.data import ModelData
-from pbie_bayes.bayes.fit import Fit, fit_model
-from pbie_bayes.bayes.sampling import TARGETS, Run, Sampler, sample
+from pbie_bayes import bayes  # loads PyMC only when something is sampled
 from pbie_bayes.forecast.base import LeakWarning
 from pbie_bayes.forecast.logistic import with_intercept
 from pbie_bayes.forecast.published import PublishedPBIEClassifier
 from pbie_bayes.forecast.quadrature import logistic_normal
-from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.inputs.roles import Rows
 
 N_QUERIES = 11
 """Rows at which forecasts are compared. One size means one compiled Beta model."""
+WORTH_COMPILING = 150_000
+"""Cells from which a narrower model for the scenarios saves more time than compiling it takes."""
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A sampled logistic regression, and the query rows in its columns."""
+
+    fit: bayes.Fit
+    rows: Rows
+
+    def logit(self) -> Floats:
+        """The log-odds at the query rows, as (chain, draw, query)."""
+        return self.fit.logit(self.rows)
+
+    def logit_at_mode(self) -> Floats:
+        """The log-odds at the query rows under the posterior mode."""
+        mode = {name: value[None] for name, value in self.fit.run.mode.items()}
+        return self.fit.logit_at(mode, self.rows)[0]
 
 
 @dataclass(frozen=True)
 class Twin:
     """The sampled models behind one forecaster's forecasts at the query rows."""
 
-    base: Fit
-    scenarios: list[Fit]
-    """The published form's three regressions; otherwise none."""
-    intuition: Run | None
+    base: Regression
+    scenarios: list[Regression]
+    """The published form's three; otherwise none."""
+    intuition: bayes.Run | None
     """The Beta-Binomial model; None for the base learner alone."""
-    rows: Rows
     draws: xr.Dataset
     """`psi_base` and `p_final`, and where they exist `psi_scen` and `psi_post`, draw by draw."""
 
     @property
-    def runs(self) -> dict[str, Run]:
+    def runs(self) -> dict[str, bayes.Run]:
         """Each distinct run, by what it is."""
-        fits = {f"scenario {i + 1}": f for i, f in enumerate(self.scenarios) if f is not self.base}
-        runs = {name: fit.run for name, fit in ({"base learner": self.base} | fits).items()}
+        runs = {"base learner": self.base.fit.run}
+        for i, scenario in enumerate(self.scenarios, 1):
+            runs |= {} if scenario is self.base else {f"scenario {i}": scenario.fit.run}
         return runs | ({"intuition": self.intuition} if self.intuition else {})
 
     @property
@@ -56,7 +72,7 @@ class Twin:
 
 
 def is_published(estimator: Any) -> bool:
-    """Whether the forecaster claims the published model: modes, and a fixed mix of two forecasts."""
+    """Whether the forecaster claims the published model: modes, and a fixed mix of forecasts."""
     return isinstance(estimator, PublishedPBIEClassifier)
 
 
@@ -66,7 +82,7 @@ def scenario_share(estimator: Any) -> float:
 
 
 def closed_form(estimator: Any, X: Any) -> xr.Dataset:
-    """What the forecaster says of these rows: its `explain`, with `p_final` from `predict_proba`."""
+    """What the forecaster says of the rows: its `explain`, with `p_final` from `predict_proba`."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", LeakWarning)  # both sides see the same rows; none is scored
         p_final = estimator.predict_proba(X)[:, 1]
@@ -85,51 +101,50 @@ def closed_form(estimator: Any, X: Any) -> xr.Dataset:
 
 def sample_twin(
     estimator: Any,
-    data: ModelData,
+    data: bayes.ModelData,
     rows: Rows,
     parts: xr.Dataset,
-    sampler: Sampler,
+    sampler: bayes.Sampler,
     rng: np.random.Generator,
+    width: int = 0,
 ) -> Twin:
     """Sample the twin on `data`, and forecast the query `rows`, whose `closed_form` is `parts`.
 
-    `data` may be wider than the forecaster's design, by columns of zeros.
+    A design narrower than `width` is padded with zeros, to reuse a model compiled that wide.
     """
-    spare = data.features.shape[1] - rows.features.shape[1]
-    rows = replace(rows, features=np.pad(rows.features, [(0, 0), (0, spare)]))
-    base = fit_model("time_decay", data, sampler, rng, label="the base learner")
-    draws = {"psi_base": expit(base.logit(rows))}
+
+    def regress(columns: Ints, width: int, label: str) -> Regression:
+        names = [data.feature_names[j] for j in columns]
+        subset = replace(data, features=data.features[:, columns], feature_names=names)
+        fit = bayes.fit_model("time_decay", subset.widened(width), sampler, rng, label=label)
+        padding = [(0, 0), (0, max(width - len(columns), 0))]
+        return Regression(fit, replace(rows, features=np.pad(rows.features[:, columns], padding)))
+
+    n_rows, n_features = data.features.shape
+    width = max(width, n_features)
+    base = regress(np.arange(n_features), width, "the base learner")
+    draws = {"psi_base": expit(base.logit())}
     draws["p_final"] = draws["psi_base"]
     scenarios, intuition = [], None
     if is_published(estimator):
-        for name, columns in zip(
-            estimator.scenario_names_, estimator.scenario_features_, strict=True
-        ):
-            whole = len(columns) + spare == data.features.shape[1]
-            subset = replace(data, features=_only(data.features, columns))
-            label = f"the {name} scenario"
-            scenarios.append(
-                base if whole else fit_model("time_decay", subset, sampler, rng, label=label)
-            )
-        pairs = zip(scenarios, scenario_rows(estimator, rows), strict=True)
-        draws["psi_scen"] = mix_scenarios(estimator, [fit.logit(own) for fit, own in pairs])
+        subsets = dict(zip(estimator.scenario_names_, estimator.scenario_features_, strict=True))
+        if n_rows * width > WORTH_COMPILING:
+            width = max(map(len, subsets.values()))
+        scenarios = [
+            base if len(columns) == n_features else regress(columns, width, f"the {name} scenario")
+            for name, columns in subsets.items()
+        ]
+        draws["psi_scen"] = mix_scenarios(estimator, [scenario.logit() for scenario in scenarios])
     if "mu" in parts:
         intuition = sample_intuition(beta_inputs(estimator, data, parts), sampler, rng)
         draws["psi_post"] = intuition.posterior["theta"].values
         share = scenario_share(estimator)
         draws["p_final"] = share * draws.get("psi_scen", 0) + (1 - share) * draws["psi_post"]
-    coords = {name: base.run.posterior[name] for name in ("chain", "draw")}
-    dims = ("chain", "draw", "query")
-    labelled = xr.Dataset(
-        {k: (dims, v) for k, v in draws.items()}, coords | {"query": parts["query"]}
+    coords = {name: base.fit.run.posterior[name] for name in ("chain", "draw")}
+    labelled = {name: (("chain", "draw", "query"), values) for name, values in draws.items()}
+    return Twin(
+        base, scenarios, intuition, xr.Dataset(labelled, coords | {"query": parts["query"]})
     )
-    return Twin(base, scenarios, intuition, rows, labelled)
-
-
-def scenario_rows(estimator: Any, rows: Rows) -> list[Rows]:
-    """The rows as each published scenario sees them: the other scenarios' features are 0."""
-    subsets = estimator.scenario_features_
-    return [replace(rows, features=_only(rows.features, columns)) for columns in subsets]
 
 
 def mix_scenarios(estimator: Any, logits: list[Floats]) -> Floats:
@@ -138,7 +153,7 @@ def mix_scenarios(estimator: Any, logits: list[Floats]) -> Floats:
     return np.minimum(sum(weight * expit(scale * logit) for weight, scale, logit in terms), 1)
 
 
-def beta_inputs(estimator: Any, data: ModelData, parts: xr.Dataset) -> xr.Dataset:
+def beta_inputs(estimator: Any, data: bayes.ModelData, parts: xr.Dataset) -> xr.Dataset:
     """`mu`, `ece`, `kappa`, `successes` and `evidence`, with the counts made afresh.
 
     The published form counts the weighted outcomes. The default counts n(x) rows at the rate ψ_adj.
@@ -150,16 +165,13 @@ def beta_inputs(estimator: Any, data: ModelData, parts: xr.Dataset) -> xr.Datase
     return inputs.assign(counts | {"kappa": float(estimator.kappa)})
 
 
-def sample_intuition(inputs: xr.Dataset, sampler: Sampler, rng: np.random.Generator) -> Run:
+def sample_intuition(
+    inputs: xr.Dataset, sampler: bayes.Sampler, rng: np.random.Generator
+) -> bayes.Run:
     """The Beta-Binomial model at each case. A case with no report has λ = 0."""
     mu, ece, kappa, successes, evidence = (
         inputs[name].values for name in ("mu", "ece", "kappa", "successes", "evidence")
     )
     trust = np.where(np.isnan(mu), 0, np.maximum(1 - ece, 0))
-    model = beta_binomial(np.nan_to_num(mu, nan=0.5), kappa, trust, successes, evidence)
-    return sample(model, sampler, rng, label="the intuition prior", targets=TARGETS[1:])
-
-
-def _only(features: Floats, columns: Any) -> Floats:
-    """Zeros in place of the other columns, so that every subset shares one compiled model."""
-    return features * np.isin(np.arange(features.shape[1]), columns)
+    model = bayes.beta_binomial(np.nan_to_num(mu, nan=0.5), kappa, trust, successes, evidence)
+    return bayes.sample(model, sampler, rng, label="the intuition prior", targets=bayes.TARGETS[1:])

@@ -35,7 +35,7 @@ class World:
 
     @classmethod
     def around(cls, estimator: Any, rng: np.random.Generator) -> World:
-        """A world for this forecaster. If its scenarios name columns, it keeps those it was fitted on."""
+        """A world for this forecaster. One with its own scenarios keeps its own columns."""
         settings, own = estimator.get_params(deep=False), getattr(estimator, "roles_", None)
         estimator = clone(estimator)
         if own and not isinstance(settings.get("scenarios"), str | None):

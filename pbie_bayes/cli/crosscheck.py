@@ -1,6 +1,7 @@
 """`pbie crosscheck`: a closed-form forecaster against its PyMC model."""
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from pbie_bayes.cli.options import add_forecast_columns, add_out, add_seed
 
@@ -12,12 +13,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--method",
         choices=["default", "published"],
         default="default",
-        help="the default forecaster with the published form beside it, or the published form alone",
+        help="the default forecaster with the published form beside it, or that form alone",
     )
     parser.add_argument(
         "--model",
         metavar="NAME|FILE.py",
-        help="a further PyMC model: a file that defines build(data), or learned_penalty, horseshoe, "
+        help="a further PyMC model: a file with build(data), or learned_penalty, horseshoe, "
         "random_walk, intuition, learned_kappa, joint_expert or expert_panel",
     )
     parser.add_argument(
@@ -49,12 +50,13 @@ def run(args: Namespace) -> int:
     from pbie_bayes.cli.outputs import write_outputs
     from pbie_bayes.report.crosscheck import family_table, verdicts
 
-    roles = {"time_column": data.time_column, "expert_column": data.expert_column}
-    estimator, beside = PublishedPBIEClassifier(**roles), None
+    roles: dict[str, Any] = {"time_column": data.time_column, "expert_column": data.expert_column}
+    estimator: Any = PublishedPBIEClassifier(**roles)
+    beside = None
     if args.method == "default":
-        one_expert = not isinstance(data.expert_column, list)
-        estimator, beside = PBIEClassifier(**roles), estimator if one_expert else None
-        if not one_expert:
+        estimator, beside = PBIEClassifier(**roles), estimator
+        if isinstance(data.expert_column, list):
+            beside = None
             print("The published form takes one expert, so it is not shown beside the default.")
     result = crosscheck(
         estimator,

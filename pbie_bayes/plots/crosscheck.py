@@ -1,6 +1,6 @@
 """A cross-check's closed forms, drawn over its posterior.
 
-Each function takes a `crosscheck` result. All but `plot_coefficients` also take its `beside` group.
+Each function takes a `crosscheck` result. All but `plot_slopes` also take its `beside` group.
 """
 
 import numpy as np
@@ -39,8 +39,8 @@ def plot_agreement(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_coefficients(result: xr.DataTree, most: int = 12, ax: Axes | None = None) -> Axes:
-    """The base learner's clearest slopes: closed form over the posterior's 50% and 95% intervals."""
+def plot_slopes(result: xr.DataTree, most: int = 12, ax: Axes | None = None) -> Axes:
+    """The base learner's clearest slopes: closed form over 50% and 95% posterior intervals."""
     beta = group_of(result, "reference" if "reference" in result.children else "posterior")["beta"]
     clarity = abs(beta.mean(("chain", "draw"))) / beta.std(("chain", "draw"))
     shown = np.argsort(-clarity.values)[:most]
@@ -50,8 +50,8 @@ def plot_coefficients(result: xr.DataTree, most: int = 12, ax: Axes | None = Non
     ax.plot(closed, range(len(shown)), "x", color=RED, label="closed form")
     ax.axvline(0, color=GREY, lw=0.8, zorder=0)
     ax.set_yticks(range(len(shown)), [plain(name, 24) for name in beta["feature"].values[shown]])
-    ax.set_ylim(len(shown) - 0.5, -2.5)
-    legend(ax, "upper left", ncols=3)
+    ax.set_ylim(len(shown) - 0.5, -0.5 - 0.22 * len(shown))
+    legend(ax, "upper left", ncols=2)
     return ax
 
 
@@ -66,7 +66,7 @@ def plot_forecasts(result: xr.DataTree, quantity: str = "p_final", ax: Axes | No
         bounds = closed["lower"], closed["upper"]
         ax.hlines(height + 0.3, *bounds, color=RED, lw=1.5, capstyle="round", label="its 95% range")
     ax.set_yticks(height, closed["query"].values)
-    ax.set(xlim=(0, 1), ylim=(len(height) - 0.3, -0.25 * len(height)))
+    ax.set(xlim=(0, 1), ylim=(len(height) - 0.3, -0.5 - 0.2 * len(height)))
     legend(ax, "upper right", ncols=2)
     return ax
 
@@ -83,7 +83,7 @@ def plot_intuition(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     )
     ax = axes(ax, title=f"The Beta posterior at row {closed['query'].item()}", xlabel="θ")
     ax.hist(theta, 40, density=True, color=SKY, label="NUTS")
-    grid = np.linspace(*np.clip(ax.get_xlim(), 1e-6, 1 - 1e-6), 300)
+    grid = np.linspace(theta.min(), theta.max(), 300).clip(1e-6, 1 - 1e-6)
     density = stats.beta.pdf(grid, closed["alpha_post"].item(), closed["beta_post"].item())
     ax.plot(grid, density, color=RED, label="closed form")
     ax.set_yticks([])

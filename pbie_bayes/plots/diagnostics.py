@@ -32,7 +32,7 @@ def plot_loo_calibration(result: xr.DataTree, ax: Axes | None = None) -> Axes:
 
 
 def plot_predictive(result: xr.DataTree, ax: Axes | None = None) -> Axes:
-    """The observed event rate in subsets of the rows, over 95% of prior and posterior replicates."""
+    """The observed event rate in subsets of rows, over 95% of prior and posterior replicates."""
     checks = group_of(result, "predictive")
     ax = axes(ax, title="Predictive checks", xlabel="Event rate")
     height = np.arange(checks.sizes["subset"])
@@ -60,7 +60,7 @@ def plot_sensitivity(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_scenario_weights(result: xr.DataTree, ax: Axes | None = None) -> Axes:
+def plot_weight_rules(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     """The published softmax weights beside stacking and pseudo-BMA+."""
     weights = group_of(result, "scenario_weights")
     ax = axes(ax, title="Scenario weights", ylabel="Weight")
@@ -79,15 +79,15 @@ def plot_scenario_weights(result: xr.DataTree, ax: Axes | None = None) -> Axes:
 
 
 def plot_ranks(
-    result: xr.DataTree | xr.Dataset, method: str = "closed form", ax: Axes | None = None
+    result: xr.DataTree | xr.Dataset, source: str = "closed form", ax: Axes | None = None
 ) -> Axes:
     """Simulation-based calibration: each statistic's rank ECDF, less the uniform one.
 
     The band holds a whole uniform ECDF with probability 0.99, by Kolmogorov's distribution.
     """
     found = result if isinstance(result, xr.Dataset) else group_of(result, "simulation")
-    found = found.sel(method=method)
-    title = f"Ranks, {method}: {found['verdict'].item()}"
+    found = found.sel(source=source)
+    title = f"Ranks, {source}: {found['verdict'].item()}"
     ax = axes(ax, title=title, xlabel="Rank of the true value", ylabel="ECDF less uniform")
     grid, half = np.linspace(0, 1, 201), stats.kstwo.ppf(0.99, found.sizes["simulation"])
     ax.fill_between(grid, -np.minimum(half, grid), np.minimum(half, 1 - grid), color=LIGHT)

@@ -19,6 +19,7 @@ def plot_consistency(result: xr.DataTree | xr.Dataset, ax: Axes | None = None) -
     if found["p2_posterior_distance"].notnull().any():
         ax.plot(n, found["p2_posterior_distance"], "o", color=BLUE, ms=4, label="P_final, NUTS")
     ax.set(xscale="log", yscale="log")
+    ax.set_ylim(bottom=ax.get_ylim()[0] / 3)
     legend(ax, "lower left")
     return ax
 

@@ -6,7 +6,7 @@ import xarray as xr
 from pbie_bayes.checks.verdicts import VERDICTS
 from pbie_bayes.inputs.errors import counted, listing
 from pbie_bayes.plots import crosscheck as plots
-from pbie_bayes.plots.diagnostics import plot_scenario_weights
+from pbie_bayes.plots.diagnostics import plot_weight_rules
 from pbie_bayes.plots.propositions import plot_consistency, plot_monotonicity
 from pbie_bayes.report import calibration, diagnostics
 from pbie_bayes.report.page import Block, Details, Page, Section, Verdict, figure, table
@@ -98,7 +98,7 @@ def _table_verdicts(result: xr.DataTree, name: str, model: str) -> list[Verdict]
             Verdict("disagrees", f"{text} are off, in {listing(rows['family'].unique())}.")
         )
     if (rows := by.get("inconclusive")) is not None:
-        text = f"The sampler failed its own checks, so {len(rows)} of {len(every)} quantities of {name}"
+        text = f"NUTS failed its checks, so {len(rows)} of {len(every)} quantities of {name}"
         found.append(
             Verdict("inconclusive", f"{text} have no verdict. More draws may settle them.")
         )
@@ -145,13 +145,13 @@ def _agreement(result: xr.DataTree) -> list[Block]:
     ]
     if "posterior" in result.children:
         if result["closed_form"].sizes["feature"]:
-            blocks.append(figure(plots.plot_coefficients, result))
+            blocks.append(figure(plots.plot_slopes, result))
         if "psi_post" in result["posterior"]:
             blocks.append(figure(plots.plot_forecasts, result, quantity="psi_base"))
             blocks.append(figure(plots.plot_intuition, result))
     if "scenario_weights" in result.children:
         caption = "Stacking and pseudo-BMA+ weigh the same scenarios by their leave-one-out scores."
-        blocks.append(figure(plot_scenario_weights, result, caption=caption))
+        blocks.append(figure(plot_weight_rules, result, caption=caption))
     return blocks
 
 
@@ -159,7 +159,10 @@ def _range_caption(result: xr.DataTree) -> str:
     if "scenario_weights" in result.children:
         return "Phase 7's range moves three knobs by 5%. It is not an interval for the probability."
     if "alpha_post" in result["closed_form"]:
-        return "The closed form's range also takes in the disagreement among its scenarios."
+        return (
+            "The Beta takes the expert's reading μ as known. The closed form's range is wider, "
+            "because it also allows for error in μ and for disagreement among the scenarios."
+        )
     return "The closed form's range is its posterior interval."
 
 

@@ -1,5 +1,7 @@
 """The sections of a cross-check's report on the sampler and on the PyMC model."""
 
+from typing import Any
+
 import arviz_plots
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -15,7 +17,7 @@ _HEADINGS = {
     **{"divergences": "Divergences", "target_accept": "Target acceptance", "brier": "Brier"},
     **{"elpd": "Log score", "se": "± s.e.", "elpd_diff": "Difference", "dse": "± its s.e."},
     **{"stacking": "Stacking", "pseudo_bma_plus": "Pseudo-BMA+", "run": "Run", "model": "Model"},
-    **{"method": "Posterior", "coverage": "Coverage of the 95% range", "width": "Mean width"},
+    **{"source": "Posterior", "coverage": "Coverage of the 95% range", "width": "Mean width"},
 }
 MOST_PARAMETERS = 60
 
@@ -44,7 +46,7 @@ def sampler_section(result: xr.DataTree) -> Section:
     runs = _frame(result["convergence"].to_dataset())
     runs["verdict"] = runs["verdict"].map({True: "passes", False: "fails"})
     posterior = result["posterior"].to_dataset()
-    parameters = posterior[[name for name in result["log_prior"].data_vars if posterior[name].size]]
+    parameters = posterior[[name for name in posterior if _is_parameter(posterior[name])]]
     first = parameters.head(
         dict.fromkeys(set(parameters.dims) - {"chain", "draw"}, MOST_PARAMETERS)
     )
@@ -55,7 +57,7 @@ def sampler_section(result: xr.DataTree) -> Section:
             "sample_stats": result["sample_stats"].to_dataset(),
         }
     )
-    wide = {"backend": "matplotlib", "figure_kwargs": {"figsize": (9.6, 2.6)}}
+    wide: dict[str, Any] = {"backend": "matplotlib", "figure_kwargs": {"figsize": (9.6, 2.6)}}
     return Section(
         "The sampler",
         [
@@ -97,8 +99,8 @@ def model_section(result: xr.DataTree, model: str) -> Section:
         figure(
             plots.plot_sensitivity,
             result,
-            caption="Above the dashed line, a forecast leans on that term. Both above it: the prior "
-            "and the data pull apart.",
+            caption="Above the dashed line, a forecast leans on that term. If both are, the "
+            "prior and the data pull apart.",
         ),
     ]
     if "comparison" in result.children:
@@ -116,7 +118,7 @@ def model_section(result: xr.DataTree, model: str) -> Section:
 
 
 def simulation(result: xr.DataTree) -> list[Block]:
-    """Simulation-based calibration, and the coverage of each interval; nothing if it was not run."""
+    """Simulation-based calibration, and each interval's coverage; nothing if it was not run."""
     if "simulation" not in result.children:
         return []
     found = result["simulation"].to_dataset()
@@ -128,8 +130,13 @@ def simulation(result: xr.DataTree) -> list[Block]:
     scores = _frame(found[["coverage", "width", "verdict"]])
     return [
         table(scores, caption, formats={_HEADINGS["coverage"]: ".1%"}, index=True),
-        *(figure(plots.plot_ranks, found, method=method) for method in found["method"].values),
+        *(figure(plots.plot_ranks, found, source=source) for source in found["source"].values),
     ]
+
+
+def _is_parameter(draws: xr.DataArray) -> bool:
+    """Not a forecast, and not the standardised form of another variable."""
+    return draws.size > 0 and "query" not in draws.dims and not str(draws.name).endswith("_z")
 
 
 def _frame(group: xr.Dataset) -> pd.DataFrame:

@@ -1,0 +1,73 @@
+"""Normal slopes, sampled in coordinates where NUTS takes few steps. The density is unchanged.
+
+Real tables are hard in two ways. Features are correlated, and indicator columns are exactly
+collinear. And a feature that marks a handful of rows, all with one outcome, is bounded on one side
+only: a wall beside a long plain. The coordinates here are built from the features and weights
+alone. They see no outcome and no fit.
+"""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.transforms import Transform
+from scipy.linalg import qr
+
+from pbie_bayes.forecast.logistic import gram
+from pbie_bayes.inputs.arrays import Floats
+
+BEND = 5.0
+"""Up to about this many units from 0, `Stretch` is nearly linear."""
+
+
+class Stretch(Transform):
+    """z = c sinh(u / c): small steps near 0, where the walls are, and long ones on the plains."""
+
+    name = "stretched"
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return BEND * pt.arcsinh(value / BEND)
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return BEND * pt.sinh(value / BEND)
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return pt.log(pt.cosh(value / BEND)).sum(axis=-1)
+
+
+def whitening(features: Floats, weight: Floats, l2: float) -> Floats:
+    """R with Rᵀ (¼ XᵀWX + l2 I) R = I, whose first axes follow the rows of most leverage.
+
+    The matrix in brackets bounds the posterior's curvature. The choice of axes puts each wall
+    across one coordinate.
+    """
+    curvature, axes = np.linalg.eigh(gram(features, weight / 4))
+    root = axes * (np.maximum(curvature, 0) + l2) ** -0.5
+    rows = features @ root * np.sqrt(weight)[:, None]
+    leading = np.argsort(-np.einsum("ij,ij->i", rows, rows), kind="stable")[: 10 * len(root)]
+    return root @ qr(rows[leading].T, pivoting=True)[0]
+
+
+def whitened_normal(name: str, sd: Any, l2: float) -> Any:
+    """Slopes β ~ N(0, sd² I), sampled as β = R z. `l2` need only be near 1 / sd²."""
+    model = pm.modelcontext(None)
+    features, weight = (model[key].get_value(borrow=True) for key in ("features", "weight"))
+    model.add_coord("axis", np.arange(features.shape[1]))
+    root = pm.Data(f"{name}_root", whitening(features, weight, l2))
+    z = pm.CustomDist(
+        f"{name}_z",
+        sd,
+        root,
+        logp=lambda z, sd, root: pm.logp(
+            pm.Normal.dist(0, sd), pt.dot(root, z)
+        ).sum(),  # + constant
+        dist=lambda sd, root, size: pt.linalg.solve(
+            root, pm.Normal.dist(0, sd, size=root.shape[:1])
+        ),
+        support_point=lambda z, size, sd, root: pt.zeros(root.shape[:1]),
+        signature="(),(d,d)->(d)",
+        default_transform=Stretch(),
+        dims="axis",
+    )
+    return pm.Deterministic(name, pt.dot(root, z), dims="feature")

@@ -1,0 +1,47 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import log_expit
+
+from pbie_bayes import InputError, PublishedPBIEClassifier
+from pbie_bayes.bayes import ModelData
+from pbie_bayes.bayes.data import MAX_FEATURES
+
+
+def test_weights_and_penalty_come_from_the_settings_and_not_from_the_fit():
+    X = pd.DataFrame({"x": [0.0, 1, 2, 3], "day": [0, 10, 20, 30]})
+    y = ["no", "yes", "no", "yes"]
+    model = PublishedPBIEClassifier(gamma=0.1, l2=3, time_column="day", t_query=40).fit(X, y)
+    model.gamma_, model.l2_ = 0.0, 6.0
+    data = ModelData.from_estimator(model, X, y)
+    np.testing.assert_allclose(data.weight, np.exp([-4, -3, -2, -1]))
+    assert (data.l2, data.outcome.tolist()) == (3, [0, 1, 0, 1])
+
+
+def test_merging_equal_rows_keeps_the_likelihood():
+    rng = np.random.default_rng(0)
+    data = ModelData.from_arrays(
+        rng.integers(2, size=(500, 2)), rng.integers(2, size=500), weight=rng.random(500)
+    )
+
+    def likelihood(rows):
+        return rows.weight @ log_expit(rows.features @ [0.4, -1] * (2 * rows.outcome - 1))
+
+    assert len(data.merged().outcome) == 8
+    assert likelihood(data.merged()) == pytest.approx(likelihood(data))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"outcome": [0, 2]}, "0 or 1"),
+        ({"outcome": [0, 1, 1]}, "a row per outcome"),
+        ({"features": [[np.nan], [1]]}, "finite"),
+        ({"expert": [70, 30]}, "between 0 and 1"),
+        ({"half_life": 3}, "needs the rows' time"),
+        ({"features": np.zeros((2, MAX_FEATURES + 1))}, "at most 1,000 features"),
+    ],
+)
+def test_bad_arrays_are_refused(change, message):
+    with pytest.raises(InputError, match=message):
+        ModelData.from_arrays(**{"features": [[0], [1]], "outcome": [0, 1]} | change)

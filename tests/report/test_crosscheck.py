@@ -1,0 +1,103 @@
+from functools import partial
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+from pbie_bayes import (
+    InputError,
+    PBIEClassifier,
+    PublishedPBIEClassifier,
+    bayes,
+    crosscheck,
+    datasets,
+    load,
+    plots,
+    save,
+)
+from pbie_bayes.checks import comparison, simulation_calibration
+from pbie_bayes.report import report_html
+from pbie_bayes.report.crosscheck import FAMILIES, verdicts
+
+HOSTILE = "<script>$a^$"
+
+
+def shrunk(data):
+    return bayes.MODELS["time_decay"](bayes.ModelData(**vars(data) | {"l2": 50.0}))
+
+
+@pytest.fixture(scope="module")
+def result(tmp_path_factory):
+    """A result with every optional group, as it comes back from disk."""
+    data = datasets.make_pbie_data(120, n_features=6, random_state=0)
+    X, roles = (
+        data.X.rename(columns={"x1": HOSTILE}),
+        {"time_column": "time", "expert_column": "expert"},
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            comparison, "simulation_calibration", partial(simulation_calibration, n_simulations=20)
+        )
+        found = crosscheck(
+            PBIEClassifier(**roles),
+            X,
+            data.y,
+            model=shrunk,
+            beside=PublishedPBIEClassifier(**roles),
+            thorough=True,
+        )
+    save(found, path := tmp_path_factory.mktemp("crosscheck") / "result.nc")
+    return load(path)
+
+
+def test_a_further_model_fills_arviz_groups_and_cannot_make_the_closed_form_disagree(result):
+    rows = result["crosscheck"].to_dataset().to_dataframe()
+    assert set(rows["verdict"]) == {"agrees", "approximates"}
+    assert rows["gap"][rows["family"] == "other_model"].abs().max() > 0.1
+    assert result["posterior"]["beta"].std() < result["reference"]["beta"].std() / 2
+    assert result["comparison"]["elpd"].idxmax() == "time_decay"
+    assert result["future"]["model"].values.tolist() == ["closed form", "time_decay", "shrunk"]
+
+
+def test_phase_seven_covers_far_less_than_the_posterior_interval(result):
+    phase_seven, posterior = result["beside/simulation"]["coverage"].values
+    assert phase_seven < 0.1 < 0.85 < posterior
+
+
+def test_the_page_opens_with_both_forms_verdicts_and_keeps_names_as_text(result):
+    said = [(verdict.label, verdict.text) for verdict in verdicts(result)]
+    assert [label for label, text in said if "for published PBIE" in text] == [
+        "holds",
+        "refuted",
+        "refuted",
+    ]
+    assert ("holds", "The search found no counterexample to P1, P2 or P3 for PBIE.") in said
+    html = report_html(result)
+    order = [
+        "Closed form over posterior",
+        "The sampler",
+        "Calibration on",
+        "The three propositions",
+    ]
+    places = [html.rindex(f">{heading}") for heading in order]
+    assert places == sorted(places)
+    assert "<script" not in html
+    assert "&lt;script&gt;$a^$" in html
+    assert html.count("<img") >= 24
+    assert not plt.get_fignums()
+
+
+def test_every_family_has_a_name_in_words(result):
+    for group in ("crosscheck", "beside/crosscheck"):
+        assert set(result[group]["family"].values) <= set(FAMILIES)
+
+
+def test_plots_draw_the_stored_numbers_on_the_given_axes(result):
+    figure, (left, right) = plt.subplots(1, 2)
+    assert plots.plot_forecasts(result, ax=left) is left
+    assert plots.plot_monotonicity(result["beside"], ax=right) is right
+    np.testing.assert_array_equal(left.lines[0].get_xdata(), result["closed_form"]["p_final"])
+    assert np.diff(right.lines[0].get_ydata()).max() > 0
+    plt.close(figure)
+    with pytest.raises(InputError, match="no 'scenario_weights' group"):
+        plots.plot_weight_rules(result)
