@@ -112,7 +112,7 @@ def cross_validated_partition(
     folds = [np.ones(n, bool), *fitting_rows(n, cv)]
     possible = max(1, min(n // min_size, _distinct(x), MAX_BINS))
     if widen and n > 5000:  # here further K cost far less than a second sweep would
-        max_bins = max(max_bins, 64 if exact else CANDIDATES // 4)
+        max_bins = max(max_bins, 48 if exact else CANDIDATES // 4)
     while True:
         most = min(max_bins, possible)
         sizes = np.arange(1, most + 1) if n * most <= 2_000_000 else ladder(most, 1.15)
