@@ -1,0 +1,138 @@
+"""A generator written as Python source, as in the binning app's editor.
+
+The source runs with the rights of whoever calls `compile_generator`. It is not a sandbox: the
+checks here turn honest mistakes into one line that says where they are.
+"""
+
+import math
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from pbie_bayes.inputs.errors import InputError, quote
+
+MOST_STEPS = 100_000
+"""The lines of source that one call may run. A count stops an endless loop on any machine alike."""
+
+_FILE = "<generator>"
+
+PRESET_SOURCES = {
+    "heteroscedastic": """\
+from scipy.special import ndtri  # the standard normal's quantile function
+
+def sample(x, rng):
+    return rng.normal(x, 0.3 * (1 + abs(x)))
+
+def quantile(x, p):
+    return x + 0.3 * (1 + abs(x)) * ndtri(p)
+""",
+    "gamma": """\
+from scipy.special import gammaincinv
+
+def sample(x, rng):
+    return rng.gamma(2, 0.5 * (1 + abs(x)))
+
+def quantile(x, p):
+    return 0.5 * (1 + abs(x)) * gammaincinv(2, p)
+""",
+    "bimodal": """\
+from scipy.optimize import brentq
+from scipy.special import ndtr
+
+def sample(x, rng):
+    return rng.normal(x / 2 + (1.5 if rng.random() < 0.5 else -1.5), 0.3)
+
+def quantile(x, p):
+    z = brentq(lambda z: (ndtr(z + 5) + ndtr(z - 5)) / 2 - p, -50, 50)
+    return x / 2 + 0.3 * z
+""",
+    "sinusoidal": """\
+from scipy.special import ndtri  # the standard normal's quantile function
+
+def sample(x, rng):
+    return rng.normal(np.sin(2 * x), 0.3)
+
+def quantile(x, p):
+    return np.sin(2 * x) + 0.3 * ndtri(p)
+""",
+}
+"""The named generators of `make_regression_data`, as source to start from."""
+
+
+@dataclass(frozen=True)
+class CompiledGenerator:
+    """The `generator` and `quantile` arguments of `make_regression_data`."""
+
+    sample: Callable[[float, np.random.Generator], float]
+    quantile: Callable[[float, float], float] | None
+
+
+def compile_generator(source: str) -> CompiledGenerator:
+    r"""Run source that defines `sample(x, rng)` and perhaps `quantile(x, p)`.
+
+    `np` and `math` are in scope. Any failure, now or in a later call, is an `InputError`.
+
+    >>> compile_generator("def sample(x, rng):\n    return z").sample(0, None)
+    Traceback (most recent call last):
+    pbie_bayes.inputs.errors.InputError: Line 2 of the generator: NameError: name 'z' ...
+    """
+    names: dict[str, Any] = {"np": np, "math": math}
+    _guarded(lambda: exec(compile(source, _FILE, "exec"), names))
+    if not callable(names.get("sample")):
+        raise InputError("The generator must define sample(x, rng), which returns one y.")
+    quantile = partial(_number, "quantile", names["quantile"]) if "quantile" in names else None
+    return CompiledGenerator(partial(_number, "sample", names["sample"]), quantile)
+
+
+class _EndlessError(BaseException):
+    """Not an `Exception`, so that a `try` inside the loop does not swallow it."""
+
+
+def _number(name: str, function: Callable[..., Any], x: float, other: Any) -> float:
+    value = _guarded(lambda: function(x, other))
+    value = value[()] if isinstance(value, np.ndarray) else value  # np.where gives 0 dimensions
+    is_number = isinstance(value, Real | np.bool_)
+    if not (is_number and abs(value) <= sys.float_info.max):
+        raise InputError(
+            f"{name} must return one finite number, but at x = {x:.4g} it returned {quote(value)}."
+        )
+    return float(value)
+
+
+def _guarded(call: Callable[[], Any]) -> Any:
+    steps, tracer = 0, sys.gettrace()
+
+    def count(frame: FrameType, event: str, arg: object) -> Any:
+        nonlocal steps
+        if frame.f_code.co_filename != _FILE:
+            return None
+        if (steps := steps + 1) > MOST_STEPS:
+            raise _EndlessError
+        return count
+
+    sys.settrace(count)
+    try:
+        return call()
+    except (Exception, SystemExit, _EndlessError) as error:
+        raise InputError(_describe(error)) from error
+    finally:
+        sys.settrace(tracer)
+
+
+def _describe(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == _FILE]
+    what = f"{type(error).__name__}: {error}"
+    if isinstance(error, _EndlessError):
+        what = f"stopped after {MOST_STEPS:,} steps. Does a loop never end?"
+    elif isinstance(error, SyntaxError) and error.filename == _FILE:
+        lines, what = [error.lineno], f"{type(error).__name__}: {error.msg}"
+    where = f"Line {lines[-1]} of the generator" if lines else "The generator"
+    return f"{where}: {' '.join(what.split())[:300]}"

@@ -1,0 +1,79 @@
+"""A what-if row: the values that each column can take, and the row with some of them changed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pbie_bayes.inputs.values import as_time, is_dates
+
+
+@dataclass(frozen=True)
+class Range:
+    """A column of numbers: round ends that hold all of them, a round step, and where to start."""
+
+    name: str
+    low: float
+    high: float
+    step: float
+    value: float
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A column of categories, and the one to start from."""
+
+    name: str
+    options: list[Any]
+    value: Any
+
+
+def query_fields(
+    X: pd.DataFrame, row: int, time_column: str | None = None, expert_column: str | None = None
+) -> list[Range | Choice]:
+    """The features that vary, dates apart, each starting from its value in one row.
+
+    An empty cell starts from the column's median, or from its commonest category.
+
+    >>> query_fields(pd.DataFrame({"age": [18, None, 70], "sex": ["f", "m", "f"]}), 1)[0]
+    Range(name='age', low=18.0, high=70.0, step=1.0, value=44.0)
+    """
+    features = (X[name] for name in X if name not in (time_column, expert_column))
+    return [_field(c, c.iloc[row]) for c in features if c.nunique() > 1 and not is_dates(c)]
+
+
+def query_row(
+    X: pd.DataFrame,
+    row: int,
+    changes: Mapping[str, Any],
+    report: float,
+    time_column: str | None = None,
+    expert_column: str | None = None,
+) -> pd.DataFrame:
+    """One row of X with these changes, at the latest time, and with this report from the expert."""
+    values = dict(changes)
+    if time_column is not None:
+        values[time_column] = X[time_column].iloc[as_time(X[time_column], time_column).argmax()]
+    if expert_column is not None:
+        values[expert_column] = report
+    query = X.iloc[[row]].copy()
+    for name, value in values.items():
+        is_category = isinstance(X[name].dtype, pd.CategoricalDtype)
+        query[name] = pd.Series(value, query.index, X[name].dtype if is_category else None)
+    return query
+
+
+def _field(column: pd.Series, value: Any) -> Range | Choice:
+    cells, name = column.dropna(), str(column.name)
+    if column.dtype.kind not in "iuf":
+        options = sorted(cells.unique().tolist(), key=str)
+        value = cells.mode().iloc[0] if pd.isna(value) else value
+        return Choice(name, options, options[options.index(value)])
+    numbers = cells.to_numpy(float)
+    places = -int(np.floor(np.log10(np.ptp(numbers) / 30)))  # from 30 to 300 steps
+    places = min(places, 0) if (numbers % 1 == 0).all() else places
+    step, value = 10.0**-places, np.median(numbers) if pd.isna(value) else value
+    low, high = np.floor(numbers.min() / step) * step, np.ceil(numbers.max() / step) * step
+    return Range(name, *(round(float(x), places) for x in (low, high, step, value)))
