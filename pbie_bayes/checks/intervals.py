@@ -210,8 +210,8 @@ def _fan_groups(
 ) -> dict[str, xr.Dataset]:
     """Intervals and sets on a grid of x. With several features, the held-out rows' intervals."""
     if not model.features_.is_axis:
-        step = 1 + held.sizes["obs"] // GRID
-        rows = held[["x", "lower", "upper", "prediction"]].sortby("x").thin(obs=step)
+        some = np.unique(np.linspace(0, held.sizes["obs"] - 1, GRID).astype(np.intp))
+        rows = held[["x", "lower", "upper", "prediction"]].sortby("x").isel(obs=some)
         return {"fan": rows.rename(obs="point")}
     grid = np.linspace(x.min(), x.max(), GRID)
     X = pd.Series(pd.to_datetime(grid, unit="D")) if model.features_.dates else grid[:, None]

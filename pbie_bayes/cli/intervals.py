@@ -49,7 +49,7 @@ def run(args: Namespace) -> int:
     from pbie_bayes.binning import BaggedBinningRegressor, BinningRegressor
     from pbie_bayes.checks.intervals import evaluate_intervals
     from pbie_bayes.cli.outputs import write_outputs
-    from pbie_bayes.report.intervals import score_table, verdicts
+    from pbie_bayes.report.intervals import number_format, score_table, verdicts
 
     options: dict[str, Any] = {"y_bounds": (args.y_min, args.y_max), "random_state": args.seed}
     estimator = (
@@ -64,8 +64,8 @@ def run(args: Namespace) -> int:
 
     print(f"\n{y.name} from {', '.join(X.columns)}: {len(y):,} rows, {args.method}.\n")
     scores = score_table(result).rename_axis(None)
-    percent = {"Coverage": "{:.1%}".format}
-    print(scores.to_string(formatters=percent, float_format="{:,.4g}".format), end="\n\n")
+    percent, amount = {"Coverage": "{:.1%}".format}, f"{{:{number_format(result)}}}".format
+    print(scores.to_string(formatters=percent, float_format=amount), end="\n\n")
     for verdict in verdicts(result):
         print(f"{verdict.label:<14}{verdict.text}")
     write_outputs(args.out, result, model=model, predictions=predictions)

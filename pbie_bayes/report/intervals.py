@@ -45,7 +45,7 @@ def verdicts(result: xr.DataTree) -> list[Verdict]:
         advice = "there are too few rows to calibrate this level. Add rows, or lower the level."
         found = [Verdict("unbounded", f"{text}, but {unbounded:,} are infinite: {advice}", "warn")]
     else:
-        text += f", with a mean width of {float(held['width']):,.4g}."
+        text += f", with a mean width of {float(held['width']):{number_format(result)}}."
         short = held["coverage_high"] < level
         found = [Verdict("falls short", text, "bad") if short else Verdict("covers", text, "good")]
     found.append(_guarantee(result, level))
@@ -64,6 +64,11 @@ def score_table(result: xr.DataTree) -> pd.DataFrame:
     names = {"coverage": "Coverage", "width": "Mean width", "interval_score": "Interval score"}
     scores = result["held_out"].to_dataset()[list(names)].to_dataframe().rename(columns=names)
     return scores.rename(index=lambda level: f"{100 * level:g}%").rename_axis("Level")
+
+
+def number_format(result: xr.DataTree) -> str:
+    """A format specification for amounts in the response's unit: whole numbers if it is large."""
+    return ",.0f" if 300 < result["held_out"]["crps"].mean() < 1e15 else ",.4g"
 
 
 def _guarantee(result: xr.DataTree, level: float) -> Verdict:
@@ -100,16 +105,17 @@ def _intervals(result: xr.DataTree) -> Section:
 
 
 def _coverage(result: xr.DataTree) -> Section:
-    held = result["held_out"]
+    held, spec = result["held_out"], number_format(result)
     how = "The model was scored on fresh rows."
     if result.attrs["scored_on"] == "cross-validation":
         how = (
             "The whole fit was repeated without each scored row, in random folds. If the rows form "
             "a time series, that flatters forecasts of its future."
         )
-    crps = f"The predictive distribution's mean CRPS was {float(held['crps'].mean()):,.4g}."
+    crps = f"The predictive distribution's mean CRPS was {float(held['crps'].mean()):{spec}}."
     caption = "The interval score is the width plus a penalty for each miss; lower is better."
-    scores = table(score_table(result), caption, formats={"Coverage": ".1%"}, index=True)
+    formats = {"Coverage": ".1%", "Mean width": spec, "Interval score": spec}
+    scores = table(score_table(result), caption, formats=formats, index=True)
     figures = {
         binning_coverage.plot_coverage: "Ties among the responses lift the curve above the line.",
         binning_coverage.plot_p_histogram: "An excess near 0 means too many misses.",
