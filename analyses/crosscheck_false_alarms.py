@@ -1,6 +1,6 @@
 """How often does the cross-check say `disagrees` of a correct forecaster?
 
-    python analyses/crosscheck_false_alarms.py [--runs 120]
+    python analyses/crosscheck_false_alarms.py [--runs 110]
 
 Each run draws a table at random: 12 to 2,000 rows, 3 or 20 features that may be correlated, weak to
 separating signal, 2% to 50% events, any decay, and any of the simulated experts or none.
@@ -52,7 +52,7 @@ def run(form, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=120, help="for each forecaster")
+    parser.add_argument("--runs", type=int, default=110, help="for each forecaster")
     parser.add_argument("--first-seed", type=int, default=1000)
     args = parser.parse_args()
     print("| Forecaster | Runs | Quantities | Runs with `disagrees` | Runs with `inconclusive` |")

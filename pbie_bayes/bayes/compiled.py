@@ -22,36 +22,43 @@ from pytensor.graph.traversal import graph_inputs, toposort
 from pbie_bayes.bayes import graphs
 from pbie_bayes.bayes.blocks import ROW_DIMS
 
-KEPT = 32
-"""Compiled structures held in memory; the least recently used goes first."""
+KEPT = 64
+"""Entries held in memory, two for most models. The least recently used goes first."""
 
-_compiled: OrderedDict[Hashable, tuple[Any, list[SharedVariable]]] = OrderedDict()
+_cache: OrderedDict[Hashable, Any] = OrderedDict()
 _lock = threading.RLock()
 
 
 @contextmanager
 def compiled_for(model: pm.Model, before_compiling: Callable[[], None]) -> Iterator[Any]:
     """A nutpie model with this model's density and data, for use inside the `with` block."""
-    traced = _traced(model)
-    starts = [v for v in model.rvs_to_initial_values.values() if isinstance(v, Variable)]
-    outputs = [model.logp(), *model.replace_rvs_by_values(traced), *starts]
-    sizes = [rv.shape for rv in model.free_RVs]
+    traced = traced_variables(model)
+    starts = [*model.rvs_to_initial_values.values()]
+    outputs = [model.logp(), *model.replace_rvs_by_values(traced)]
+    outputs += [start for start in starts if isinstance(start, Variable)]
+    sizes = [var.shape for var in traced]
     shared = _shared_inputs([*outputs, *sizes])
-    for i, variable in enumerate(shared):
-        variable.name = variable.name or f"unnamed_{i}"  # nutpie swaps data by name
-    key = (_structure(outputs), _layout(model, traced), _structure(shared))
+    values = [variable.get_value(borrow=True) for variable in shared]
+    names = [var.name for var in traced]
+    # Each CustomDist is an operation of its own class, so the shapes' operations go by name.
+    structure = (_structure(outputs), _structure(sizes, str), *names, *map(_content, starts))
+
+    def compile_shapes() -> Any:
+        inputs = [variable.type() for variable in shared]
+        givens = list(zip(shared, inputs, strict=True))
+        return pytensor.function(
+            inputs, sizes, givens=givens, mode=graphs.NUMPY, on_unused_input="ignore"
+        )
+
+    def compile_model() -> Any:
+        before_compiling()
+        return nutpie.compile_pymc_model(model, var_names=names), shared
+
     with _lock:
-        if key not in _compiled:
-            before_compiling()
-            names = [var.name for var in traced]
-            _compiled[key] = nutpie.compile_pymc_model(model, var_names=names), shared
-            if len(_compiled) > KEPT:
-                _compiled.popitem(last=False)
-        _compiled.move_to_end(key)
-        compiled, slots = _compiled[key]
+        shapes = tuple(map(tuple, _remembered(structure, compile_shapes)(*values)))
+        compiled, slots = _remembered((structure, shapes), compile_model)
         # Starting points are drawn from the first model's own containers, so fill those too.
         before = [slot.get_value(borrow=True) for slot in slots]
-        values = [variable.get_value(borrow=True) for variable in shared]
         try:
             _fill(slots, values)
             used = {slot.name: slot.get_value(borrow=True) for slot in compiled.shared_var_keys}
@@ -60,7 +67,7 @@ def compiled_for(model: pm.Model, before_compiling: Callable[[], None]) -> Itera
             _fill(slots, before)
 
 
-def _traced(model: pm.Model) -> list[Variable]:
+def traced_variables(model: pm.Model) -> list[Any]:
     """The free variables, and the Deterministics that do not grow with the rows."""
     per_row = [*ROW_DIMS, "outcome"]
     return model.free_RVs + [
@@ -71,25 +78,24 @@ def _traced(model: pm.Model) -> list[Variable]:
     ]
 
 
-def _layout(model: pm.Model, traced: list[Any]) -> Hashable:
-    """The name, shape, dimensions and fixed starting value of each traced variable."""
-    shapes = pytensor.function([], [var.shape for var in traced], mode=graphs.NUMPY)()
-    starts = [model.rvs_to_initial_values.get(var) for var in traced]
-    return tuple(
-        (var.name, tuple(shape), model.named_vars_to_dims.get(var.name), _content(start))
-        for var, shape, start in zip(traced, shapes, starts, strict=True)
-    )
+def _remembered(key: Hashable, make: Callable[[], Any]) -> Any:
+    _cache[key] = found = _cache.pop(key, None) or make()
+    if len(_cache) > KEPT:
+        _cache.popitem(last=False)
+    return found
 
 
-def _structure(outputs: Sequence[Variable]) -> Hashable:
-    """A value that is equal for two graphs exactly when they do the same sums on their inputs."""
+def _structure(
+    outputs: Sequence[Variable], key: Callable[[Any], Hashable] = lambda op: op
+) -> Hashable:
+    """A value that is equal for two graphs only if they do the same sums on their inputs."""
     place: dict[Variable, int] = {}
     steps: list[Hashable] = []
     for leaf in graph_inputs(outputs):
         place[leaf] = len(place)
         steps.append((leaf.type, _content(leaf.data) if isinstance(leaf, Constant) else leaf.name))
     for node in toposort(outputs):
-        steps.append((node.op, *(place[variable] for variable in node.inputs)))
+        steps.append((key(node.op), *(place[variable] for variable in node.inputs)))
         place |= {variable: len(place) + i for i, variable in enumerate(node.outputs)}
     return (*steps, *(place[variable] for variable in outputs))
 
@@ -101,8 +107,12 @@ def _content(value: Any) -> Hashable:
 
 
 def _shared_inputs(outputs: Sequence[Variable]) -> list[SharedVariable]:
+    """The data that the graph reads. Each gets a name, which is how nutpie swaps it."""
     leaves = graph_inputs(outputs)
-    return [leaf for leaf in leaves if isinstance(leaf, SharedVariable) and hasattr(leaf, "ndim")]
+    shared = [leaf for leaf in leaves if isinstance(leaf, SharedVariable) and hasattr(leaf, "ndim")]
+    for i, variable in enumerate(shared):
+        variable.name = variable.name or f"unnamed_{i}"
+    return shared
 
 
 def _fill(slots: Sequence[SharedVariable], values: Sequence[Any]) -> None:

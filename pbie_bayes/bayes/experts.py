@@ -55,7 +55,7 @@ def intuition_prior(mu: Tensor, kappa: Tensor, trust: Tensor = 1.0, dims: Any = 
 def fractional_binomial(theta: Tensor, successes: Tensor, trials: Tensor) -> Tensor:
     """The likelihood θˢ (1 − θ)ⁿ⁻ˢ for weighted counts, which `pm.Binomial` would truncate."""
     s, n = hyperparameter("successes", successes), hyperparameter("trials", trials)
-    return pm.Potential("counts", s * pt.log(theta) + (n - s) * pt.log1p(-theta))
+    return pm.Potential("counts", s * pt.log(theta) + (n - s) * pt.log(1 - theta))
 
 
 def intuition_by_report(data: ModelData, kappa: Tensor, trust: Tensor = 1.0) -> Tensor:
@@ -72,7 +72,7 @@ def intuition_by_report(data: ModelData, kappa: Tensor, trust: Tensor = 1.0) -> 
     count = model["reported"].sum(axis=1)
     report = (model["report"] * model["reported"]).sum(axis=1) / pt.maximum(count, 1)
     level = pt.switch(count > 0, pt.clip(pt.floor(report * 10), 0, 9), 10).astype("int64")
-    return (pt.log(theta) - pt.log1p(-theta))[level]
+    return (pt.log(theta) - pt.log(1 - theta))[level]
 
 
 def pooled(name: str, centre: Tensor, spread: float) -> Tensor:
@@ -119,7 +119,8 @@ def _beta_logp(theta: Tensor, alpha: Tensor, beta: Tensor) -> Tensor:
     proper = (alpha > 0) & (beta > 0)
     a, b = pt.switch(proper, alpha, 1), pt.switch(proper, beta, 1)
     normaliser = pt.gammaln(a) + pt.gammaln(b) - pt.gammaln(a + b)
-    return (alpha - 1) * pt.log(theta) + (beta - 1) * pt.log1p(-theta) - normaliser
+    # PyTensor makes log(1 - θ) exact where θ rounds to 1. It does not do so for log1p(-θ).
+    return (alpha - 1) * pt.log(theta) + (beta - 1) * pt.log(1 - theta) - normaliser
 
 
 def _require_reports(data: ModelData) -> None:

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import nutpie
+import pyarrow
 import pymc as pm
 import xarray as xr
 from arviz_stats.base import array_stats
 from scipy.optimize import minimize
 
 from pbie_bayes.bayes import graphs
-from pbie_bayes.bayes.compiled import compiled_for
+from pbie_bayes.bayes.compiled import compiled_for, traced_variables
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.settings import Seed, as_count, as_rng
@@ -27,7 +30,8 @@ MIN_ESS = 400
 TARGETS = (0.8, 0.95, 0.99, 0.999)
 """Acceptance rates to aim for. A run that diverges is repeated at the next, with smaller steps."""
 
-_STATS = ["diverging", "energy", "logp", "step_size", "n_steps", "depth", "mean_tree_accept"]
+_STATS = {name: name for name in ("diverging", "energy", "step_size", "n_steps")}
+_STATS |= {"logp": "lp", "depth": "tree_depth", "mean_tree_accept": "acceptance_rate"}
 
 
 @dataclass(frozen=True)
@@ -153,23 +157,55 @@ def sample(
     with compiled_for(model, announce) as compiled, one_thread():
         sampler.say(f"Sampling {label}")
         for target in targets:
-            trace = _nuts(compiled, sampler, seed, target)
-            stats = trace["sample_stats"].to_dataset()
-            if not stats["diverging"].any():
+            trace = _nuts(compiled, sampler, seed, target, must_finish=target == targets[-1])
+            if trace and not _column(trace[1], "diverging", sampler).any():
                 break
-    posterior = trace["posterior"].to_dataset()
-    labels = {dim: list(model.coords[dim]) for dim in posterior.dims if model.coords.get(dim)}
-    kept = stats[_STATS].rename(depth="tree_depth", mean_tree_accept="acceptance_rate", logp="lp")
+    assert trace
+    draws, stats = trace
+    coords = {"chain": np.arange(sampler.chains), "draw": np.arange(sampler.draws)}
+    variables = {}
+    for name in (var.name for var in traced_variables(model)):
+        shape = compiled.shapes[name]
+        dims = model.named_vars_to_dims.get(name) or [None] * len(shape)
+        dims = [dim or f"{name}_dim_{i}" for i, dim in enumerate(dims)]
+        values = _column(draws, name, sampler).reshape(sampler.chains, sampler.draws, *shape)
+        variables[name] = (["chain", "draw", *dims], values)
+    labels = {
+        dim: np.array(model.coords.get(dim) or range(size))
+        for dims, values in variables.values()
+        for dim, size in zip(dims[2:], values.shape[2:], strict=True)
+    }
+    per_draw = {
+        ours: ([*coords], _column(stats, name, sampler)[..., 0]) for name, ours in _STATS.items()
+    }
     return Run(
         model,
-        posterior.assign_coords(labels).drop_attrs(),
-        kept.drop_attrs().assign_attrs(inference_library="nutpie", target_accept=target),
-        stats["unconstrained_draw"].values,
-        stats["gradient"].values,
+        xr.Dataset(variables, coords | labels),
+        xr.Dataset(per_draw, coords, {"inference_library": "nutpie", "target_accept": target}),
+        _column(stats, "unconstrained_draw", sampler),
+        _column(stats, "gradient", sampler),
     )
 
 
-def _nuts(compiled: Any, sampler: Sampler, seed: int, target: float) -> xr.DataTree:
+def _column(batches: list[Any], name: str, sampler: Sampler) -> Floats:
+    """One column of nutpie's Arrow tables, after warm-up, as (chain, draw, entry)."""
+    columns = [pyarrow.array(batch.column(name))[-sampler.draws :] for batch in batches]
+    if hasattr(columns[0], "flatten"):  # a list in each draw
+        columns = [column.flatten() for column in columns]
+    values = np.stack([column.to_numpy(zero_copy_only=False) for column in columns])
+    return values.reshape(sampler.chains, sampler.draws, values.shape[1] // sampler.draws)
+
+
+def _nuts(
+    compiled: Any, sampler: Sampler, seed: int, target: float, must_finish: bool
+) -> tuple[list[Any], list[Any]] | None:
+    """Each chain's draws and statistics. Unless it must finish, a run stops once it diverges."""
+    diverged = threading.Event()
+
+    def watch(chains: list[Any]) -> None:
+        if not must_finish and any(chain.divergences for chain in chains):  # warm-up's don't count
+            diverged.set()
+
     # A blocking call would answer Ctrl-C with the draws so far, as if the run had finished.
     running = nutpie.sample(
         compiled,
@@ -182,15 +218,20 @@ def _nuts(compiled: Any, sampler: Sampler, seed: int, target: float) -> xr.DataT
         adaptation="low_rank",
         store_gradient=True,
         store_unconstrained=True,
-        save_warmup=False,
+        return_raw_trace=True,  # labelling every statistic takes a fifth of a small refit
         progress_bar=sampler.progress and sys.stderr.isatty(),
+        progress_callback=watch,
         blocking=False,
     )
     try:
-        return running.wait()
+        while not diverged.is_set():
+            with suppress(TimeoutError):
+                return running.wait(timeout=0.2).get_arrow_trace()
     except KeyboardInterrupt:
         running.cancel()
         raise
     except RuntimeError as error:
         reason = " ".join(str(error).split())[:200]
         raise InputError(f"NUTS could not run on this model and data: {reason}") from error
+    running.cancel()
+    return None

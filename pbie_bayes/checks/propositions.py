@@ -183,7 +183,8 @@ def _monotone(
 ) -> Finding:
     """P3: keep what the data said of each row, and try other experts, at every ECE."""
     if "ece" not in cases[0][1]:
-        return Finding(True, None, "No expert enters this forecast, so no ECE can move it.", {})
+        text = "No expert enters this forecast, so no ECE can move it."
+        return Finding(True, True if sampler else None, text, {})
     experts = {"mu": np.linspace(0.3, 0.7, 5), "kappa": [2.0, 10.0, 20.0, 100.0]}
     grid = {name: xr.DataArray(v, dims=f"{name}_grid") for name, v in experts.items()}
     tried = [fit.synthesize(said.assign(grid | {"ece": ECE})) for fit, said in cases]

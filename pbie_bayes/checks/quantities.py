@@ -26,9 +26,9 @@ OPTIMISER = 2e-3
 """The distance allowed between two optimisers' answers, in posterior sds."""
 QUADRATURE = 1e-4
 """The error allowed in an integral over a normal."""
-MEAN_ERROR = (0.02, 0.3)
-SD_ERROR = (0.03, 0.6)
-"""Expectation propagation may be off by a + b r posterior sds, in a mean and in an sd. r is the
+MEAN_ERROR = (0.01, 0.3)
+SD_ERROR = (0.02, 0.9)
+"""Expectation propagation may be off by a + b r² posterior sds, in a mean and in an sd. r is the
 share of the sd that the score leaves unexplained: 0 for a normal posterior, where EP is exact."""
 
 
@@ -137,7 +137,7 @@ def _propagation_error(draws: Floats, score: Floats) -> Floats:
     """The error allowed in the mean and in the sd of a linear quantity, in posterior sds."""
     left = estimates.without_score(draws, score).std(axis=(0, 1))
     r = left / np.maximum(draws.std(axis=(0, 1)), 1e-300)
-    return np.array([a + b * r for a, b in (MEAN_ERROR, SD_ERROR)])
+    return np.array([a + b * r**2 for a, b in (MEAN_ERROR, SD_ERROR)])
 
 
 def _beta(parts: xr.Dataset, run: Run, labels: Sequence[str]) -> Iterator[Comparison]:

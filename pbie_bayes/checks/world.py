@@ -47,7 +47,10 @@ class World:
             estimator.set_params(**{name: v for name, v in roles.items() if name in settings})
         values = np.zeros((max(200, 10 * len(features)), len(columns)))
         values[:, features] = rng.standard_normal((len(values), len(features)))
-        beta = np.r_[0.3, rng.choice([-1.5, 1.5], len(features)) / np.sqrt(len(features) or 1)]
+        intercept = 0.3 * settings.get("fit_intercept", True)
+        beta = np.r_[
+            intercept, rng.choice([-1.5, 1.5], len(features)) / np.sqrt(len(features) or 1)
+        ]
         design = with_intercept(values[:, features])
         return cls(estimator, pd.DataFrame(values, columns=columns), design, design @ beta, experts)
 

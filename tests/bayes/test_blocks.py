@@ -21,12 +21,13 @@ def density(model, name, **values):
 
 @pytest.fixture(scope="module")
 def betas():
-    """Eleven cases, as in a cross-check: weighted counts, λ = 0, and a tiny shape."""
+    """Eleven cases, as in a cross-check: weighted counts, λ = 0, and a tiny shape at either end."""
     cases = [
         (0.5, 4, 1, 1, 1.5),
         (0.5, 2, 1, 2.9, 4.2),
         (0.7, 10, 0, 2.9, 4.2),
         (0.5, 1, 0, 0.02, 9),
+        (0.5, 1, 0, 8.98, 9),
     ]
     model = bayes.beta_binomial(*np.resize(cases, (11, 5)).T)
     return bayes.sample(model, random_state=0)
@@ -34,9 +35,9 @@ def betas():
 
 def test_weighted_counts_are_not_truncated_and_no_trust_leaves_the_data_alone(betas):
     found = estimates.mean(betas.posterior["theta"].values)
-    expected = [6 / 11, 3.9 / 6.2, 2.9 / 4.2, 0.02 / 9]
+    expected = [6 / 11, 3.9 / 6.2, 2.9 / 4.2, 0.02 / 9, 8.98 / 9]
     assert betas.health.ok
-    assert (abs(found.value[:4] - expected) < 4 * found.mcse[:4]).all()
+    assert (abs(found.value[:5] - expected) < 4 * found.mcse[:5]).all()
     np.testing.assert_allclose(beta_shapes(betas)[:, 0], [3, 2.5])
 
 
