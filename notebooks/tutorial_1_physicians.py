@@ -73,7 +73,8 @@ def _():
     ## Where does a forecast come from?
 
     `psi_adj` is what the data say, and `mu` is what the physician's figure means in the light of
-    their record. `p_final` weighs the two. `lower` and `upper` are a 95% interval for the
+    their record and of the patient's features. `p_final` weighs the two. Because `mu` draws on the
+    data too, `expert_weight` can be near 1. `lower` and `upper` are a 95% interval for the
     patient's true chance.
     """)
     return

@@ -68,7 +68,8 @@ def _(PBIEClassifier, backtest, data, model):
 @app.cell(hide_code=True)
 def _():
     mo.md("""
-    Neither can see the jump coming. They differ in how soon they recover.
+    Neither can see the jump coming. The lines coincide until the rows give clear evidence of drift;
+    from then on, the one that forgets recovers sooner.
     """)
     return
 

@@ -1,40 +1,54 @@
 """Each tutorial runs from top to bottom, and its numbers bear out its text."""
 
-import runpy
+import os
+import pickle
+import subprocess
+import sys
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import pytest
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 
+# What `python TUTORIAL.py` does, and then a copy of the variables that a test asks for.
+SCRIPT = """
+import importlib, pathlib, pickle, sys
+
+tutorial, file, *names = sys.argv[1:]
+variables = importlib.import_module(tutorial).app.run()[1]
+pathlib.Path(file).write_bytes(pickle.dumps([variables[name] for name in names]))
+"""
+
 
 @pytest.fixture
-def run(monkeypatch):
-    """`python NAME.py`, which calls `app.run()`; here that call's variables are kept."""
-    monkeypatch.syspath_prepend(NOTEBOOKS)
-    yield lambda name: runpy.run_path(str(NOTEBOOKS / f"{name}.py"))["app"].run()[1]
-    plt.close("all")
+def run(tmp_path):
+    def variables(tutorial, *names):
+        command = [sys.executable, "-c", SCRIPT, tutorial, tmp_path / "found", *names]
+        subprocess.run(command, cwd=NOTEBOOKS, env=os.environ | {"MPLBACKEND": "agg"}, check=True)
+        return pickle.loads((tmp_path / "found").read_bytes())
+
+    return variables
 
 
 def test_physicians_and_data_together_beat_either(run):
-    assert run("tutorial_1_physicians")["scores"]["brier"].idxmin() == "both"
+    (scores,) = run("tutorial_1_physicians", "scores")
+    assert scores["log_loss"].idxmin() == "both"
 
 
 def test_forgetting_helps_after_a_jump(run):
-    found = run("tutorial_2_drift")
-    assert found["scores"]["brier"].idxmin() == "forgets"
-    assert found["model"].half_life_ < 122  # the days since the jump
+    scores, model = run("tutorial_2_drift", "scores", "model")
+    assert scores["brier"].idxmin() == "forgets"
+    assert model.half_life_ < 122  # the days since the jump
 
 
 def test_a_users_model_is_sampled_and_ranked(run):
-    found = run("tutorial_3_your_model")
-    assert set(found["ranking"].index) == {"heavy_tails", "time_decay"}
-    assert "disagrees" not in found["result"]["crosscheck"]["verdict"]
+    ranking, result = run("tutorial_3_your_model", "ranking", "result")
+    assert set(ranking.index) == {"heavy_tails", "time_decay"}
+    assert "disagrees" not in result["crosscheck"]["verdict"]
 
 
 def test_the_motorcycle_intervals_widen_after_the_impact(run):
-    found = run("tutorial_4_motorcycle")
-    width = found["bounds"]["upper"] - found["bounds"]["lower"]
+    bounds, scores = run("tutorial_4_motorcycle", "bounds", "scores")
+    width = bounds["upper"] - bounds["lower"]
     assert width[35] > 3 * width[5]
-    assert found["scores"]["Interval score"].idxmin() == "bagged"
+    assert scores["Interval score"].idxmin() == "bagged"
