@@ -28,7 +28,7 @@ class RunOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Plan:
-    """`assemble([function(**cell) for cell in cells])`, not yet run."""
+    """`assemble([function(**cell) for cell in cells])`, not yet run. Every cell has a `seed`."""
 
     function: Callable[..., Any]
     cells: list[dict[str, Any]]
@@ -47,7 +47,11 @@ def run_plans(plans: Mapping[str, Plan], **options: Unpack[RunOptions]) -> dict[
     """Run the cells of all plans as one queue, so that no core waits between experiments."""
     cells = [{"run": plan.function, **cell} for plan in plans.values() for cell in plan.cells]
     defaults: RunOptions = {"n_jobs": -1, "progress": True}
-    values = iter(run_cells(_call, cells, **(defaults | options)))
+    # Seed by seed, cheap and costly cells alternate, so the bar's estimate of time left is sound.
+    order = sorted(range(len(cells)), key=lambda i: cells[i]["seed"])
+    queued = run_cells(_call, [cells[i] for i in order], **(defaults | options))
+    finished = dict(zip(order, queued, strict=True))
+    values = (finished[i] for i in range(len(cells)))
     return {
         name: plan.assemble(list(islice(values, len(plan.cells)))) for name, plan in plans.items()
     }
