@@ -59,6 +59,7 @@ def plot_study_reliability(
     """
     ax = axes(ax, title="Reliability", xlabel="Forecast", ylabel="Observed frequency")
     ax.plot([0, 1], [0, 1], color=GREY, lw=0.8, ls="--")
+    ax.set_aspect("equal")
     pooled = in_regime(comparison, regime).sel(sample=sample)
     names = pooled["model"].values[: len(SERIES)] if models is None else models
     for name, marker in zip(names, cycle("os^Dv"), strict=False):

@@ -32,6 +32,8 @@ def page(result: xr.DataTree) -> Page:
     """The page for `studies.reproduce` or `studies.run_study`."""
     made = study_tables(result)
     tables = {name: table(_unbroken(item.frame), item.caption) for name, item in made.items()}
+    if "claims" in made:
+        tables["claims"] = table(_unbroken(_narrow(made["claims"].frame)), made["claims"].caption)
     comparison = result["comparison"].to_dataset()
     sections = []
     if "failures" in tables:
@@ -62,7 +64,7 @@ def _verdicts(result: xr.DataTree, failed: bool) -> Iterator[Verdict]:
             clear = gaps[gaps["p_holm"] <= 0.05]
             better = clear.index[clear["difference"] > 0].tolist()
             yield Verdict(
-                regime,
+                f"regime {regime}",
                 f"By Brier score on {SAMPLE_NAMES[sample]}, {differences.attrs['of']} beats "
                 f"{(clear['difference'] < 0).sum()} of the other {len(gaps)} rows, and is beaten "
                 f"by {'; '.join(better) or 'none'}.",
@@ -81,11 +83,22 @@ def _verdicts(result: xr.DataTree, failed: bool) -> Iterator[Verdict]:
 def _headlines(claims: pd.DataFrame) -> Iterator[Verdict]:
     counts = claims["Verdict"].value_counts()
     tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
-    yield Verdict("claims", f"Of {len(claims)} published claims: {tally}.", "neutral")
+    meaning = "Not testable means that this run cannot tell; more seeds may."
+    yield Verdict("claims", f"Of {len(claims)} published claims: {tally}. {meaning}", "neutral")
     for name, claim in claims.set_index("Claim").loc[list(HEADLINE_CLAIMS)].iterrows():
         label = f"{name}: " if name in HYPOTHESES else ""
         text = f"{label}{claim['Published']}. Measured: {claim['Measure']}, {claim[OURS]}."
         yield Verdict(claim["Verdict"], text)
+
+
+def _narrow(claims: pd.DataFrame) -> pd.DataFrame:
+    """The table of claims with its measure, value and range as one sentence, to fit the page."""
+    measured = claims["Measure"] + ": " + claims[OURS] + "; needs " + claims["Needs"]
+    columns = {
+        "Claim": claims["Claim"] + ": " + claims["Published"],
+        "Measured [95% interval]": measured.where(claims["Needs"] != "", claims["Measure"]),
+    }
+    return pd.DataFrame(columns).join(claims[["Verdict", "On the fresh sample"]])
 
 
 def _unbroken(frame: pd.DataFrame) -> pd.DataFrame:
@@ -137,7 +150,9 @@ def _comparisons(comparison: xr.Dataset, tables: Tables) -> Iterator[Section]:
         blocks = [key, *scores, *figures] if k == 0 else [*scores, Details("Figures", figures)]
         yield Section(f"Table 4: {regime}", blocks)
     note = "Below 0 favours the first model. 95% intervals; p-values after Holm's correction."
-    yield Section("Paired differences", [note, *_both_samples(tables, "differences")])
+    yield Section(
+        "Paired differences", [note, Details("Tables", _both_samples(tables, "differences"))]
+    )
 
 
 def _figures(scores: xr.Dataset) -> list[Block]:
@@ -196,7 +211,7 @@ def _additions(result: xr.DataTree, tables: Tables) -> Iterator[Section]:
         figures = [
             figure(plot_interval_study, result["binning"], metric=m) for m in ("coverage", "width")
         ]
-        yield Section("The binning study", [*figures, tables["binning"]])
+        yield Section("The binning study", [*figures, Details("Table", [tables["binning"]])])
     if "generator" in result:
         draw = (plots.plot_true_probabilities, plots.plot_true_coefficients)
         figures = [figure(plot, result["generator"], caption="At the first seed.") for plot in draw]
