@@ -279,7 +279,7 @@ def deferred_work(forecasters, rows):
 
 @app.cell
 def experiment_controls():
-    seeds = ui.number("Seeds (tests need 5)", 5, 1, 100, 1)
+    seeds = ui.number("Seeds (5 or more for tests)", 10, 1, 100, 1)
     alpha = ui.number("Significance level α, for H0–H2", 0.05, 0.001, 0.5)
     with_ablation = mo.ui.checkbox(True, label="Ablation and hypotheses")
     with_noise = mo.ui.checkbox(True, label="Sensitivity to noise")
