@@ -1,6 +1,6 @@
 """Does phase 7's "95% interval" hold the true probability? And how do the scenario weights fall?
 
-    python analyses/phase_seven_coverage.py [--seeds 30]
+    python analyses/phase_seven_coverage.py [--seeds 20]
 
 The published form is fitted to the specification's low-data regime, and each range is scored on
 200 fresh rows a seed.
@@ -51,7 +51,7 @@ def measure(seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=30)
+    parser.add_argument("--seeds", type=int, default=20)
     ranges, weights = zip(*map(measure, range(parser.parse_args().seeds)), strict=True)
     print("| 95% range | Coverage of the true probability | Mean width |\n|---|--:|--:|")
     for name, rows in pd.DataFrame(ranges).items():

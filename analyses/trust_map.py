@@ -1,6 +1,6 @@
 """Where each closed form can be trusted: its gap to NUTS, one factor at a time.
 
-    python analyses/trust_map.py [--seeds 3]
+    python analyses/trust_map.py [--seeds 2]
 
 The centre is 160 rows, 20 features, true log-odds of sd 2, half events and no decay. Each line
 changes one of those; the last ones change several. Gaps are the largest over 200 fresh rows, and
@@ -67,7 +67,7 @@ def gaps(case, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     seeds = range(parser.parse_args().seeds)
     print(HEADER)
     for change in CHANGES:

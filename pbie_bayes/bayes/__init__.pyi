@@ -21,7 +21,6 @@ from .fit import fit_model as fit_model
 from .loo import compare_models as compare_models
 from .loo import psis_loo as psis_loo
 from .loo import to_arviz as to_arviz
-from .sampling import TARGETS as TARGETS
 from .sampling import Run as Run
 from .sampling import Sampler as Sampler
 from .sampling import sample as sample

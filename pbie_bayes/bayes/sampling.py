@@ -22,13 +22,15 @@ from pbie_bayes.bayes import graphs
 from pbie_bayes.bayes.compiled import compiled_for, traced_variables
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.inputs.settings import Seed, as_count, as_rng
+from pbie_bayes.inputs.settings import Seed, as_count, as_real, as_rng
 from pbie_bayes.runner.threads import one_thread
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
-TARGETS = (0.8, 0.95, 0.99, 0.999)
-"""Acceptance rates to aim for. A run that diverges is repeated at the next, with smaller steps."""
+MOST_FOR_LOW_RANK = 50
+"""With more parameters, a warm-up window holds too few draws to learn correlations from."""
+RETRIES = (0.95, 0.99, 0.999)
+"""A run that diverges is repeated at the next higher of these acceptance rates."""
 
 _STATS = {name: name for name in ("diverging", "energy", "step_size", "n_steps")}
 _STATS |= {"logp": "lp", "depth": "tree_depth", "mean_tree_accept": "acceptance_rate"}
@@ -43,11 +45,14 @@ class Sampler:
     chains: int = 4
     cores: int | None = None
     progress: bool = False
+    target_accept: float = 0.8
 
     def __post_init__(self) -> None:
         as_count(self.draws, "draws", 10)
         as_count(self.tune, "tune", 10)
         as_count(self.chains, "chains", 2)
+        as_count(1 if self.cores is None else self.cores, "cores")
+        as_real(self.target_accept, "target_accept", 0.1, 0.999)
 
     def say(self, message: str) -> None:
         """Report a step on standard error, if `progress` is on."""
@@ -138,15 +143,15 @@ def sample(
     random_state: Seed = None,
     *,
     label: str = "the model",
-    targets: tuple[float, ...] = TARGETS,
     before_compiling: Callable[[], None] | None = None,
 ) -> Run:
     """Sample a model with NUTS, compiling it only if no model of its structure has been seen.
 
-    The mass matrix has a low-rank part, learned in warm-up from the model's own draws and
+    A small model's mass matrix has a low-rank part, learned in warm-up from its own draws and
     gradients. It removes what correlations the model has left, and changes no density.
     """
     sampler = sampler or Sampler()
+    targets = [sampler.target_accept, *(t for t in RETRIES if t > sampler.target_accept)]
     seed = int(as_rng(random_state).integers(2**63))
 
     def announce() -> None:
@@ -215,7 +220,7 @@ def _nuts(
         cores=sampler.cores,
         seed=seed,
         target_accept=target,
-        adaptation="low_rank",
+        adaptation="low_rank" if compiled.n_dim <= MOST_FOR_LOW_RANK else "diag",
         store_gradient=True,
         store_unconstrained=True,
         return_raw_trace=True,  # labelling every statistic takes a fifth of a small refit

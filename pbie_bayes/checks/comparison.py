@@ -101,7 +101,8 @@ def crosscheck(
 
     other = None
     if build is not time_decay:  # first, so that a broken model is reported at once
-        other = replace(fit_model(build, data, sampler, other_rng, label=name), name=name)
+        careful = replace(sampler, tune=2 * tune, target_accept=0.95)  # it may have funnels
+        other = replace(fit_model(build, data, careful, other_rng, label=name), name=name)
     main = compare(fitted[0], X, y, sampler, main_rng, query)
     groups = _posterior_groups(main, other, rng)
     groups |= _form_groups(main, X, sampler, main_rng, other)

@@ -97,7 +97,7 @@ def search(
     world = World.around(estimator, world_rng)
     queries = world.rows(world.queries, world_rng)
     width = own_twin.base.rows.features.shape[1] if own_twin else 0
-    width *= width <= 100  # beyond that, padding costs more than compiling
+    width = width if width <= 100 else 0  # beyond that, padding costs more than compiling
     fits, twins = [], []
     for n in SIZES:
         rows, outcome = world.sample(n, world_rng)
@@ -196,12 +196,13 @@ def _monotone(
     worst = np.argmax((distance[:, 0] - distance[:, -1]) * bell_shaped if holds else rise)
     case, curve = flat.isel(case=worst), distance[worst]
     inputs = ", ".join(f"{name} = {float(case[name]):.3g}" for name in INPUTS)
-    low = int(np.argmin(curve))
+    high = int(np.argmax(curve - np.minimum.accumulate(curve)))
+    low = int(np.argmin(curve[: high + 1]))
     text = (
         f"The distance never rose with the ECE in {len(distance):,} cases."
         if holds
         else f"With {inputs}, the distance rises from {curve[low]:.3f} at an ECE of "
-        f"{float(ECE[low]):.1f} to {curve[-1]:.3f} at 1."
+        f"{float(ECE[low]):.1f} to {curve[high]:.3f} at {float(ECE[high]):.1f}."
     )
     evidence = {
         "p3_distance": ("ece", curve),

@@ -174,4 +174,6 @@ def sample_intuition(
     )
     trust = np.where(np.isnan(mu), 0, np.maximum(1 - ece, 0))
     model = bayes.beta_binomial(np.nan_to_num(mu, nan=0.5), kappa, trust, successes, evidence)
-    return bayes.sample(model, sampler, rng, label="the intuition prior", targets=bayes.TARGETS[1:])
+    return bayes.sample(
+        model, replace(sampler, target_accept=0.95), rng, label="the intuition prior"
+    )

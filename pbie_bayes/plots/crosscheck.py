@@ -34,7 +34,7 @@ def plot_agreement(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     ax.set_xscale("log")
     ax.set_xticks([1e-9, 1e-6, 1e-3, 1], ["≤ 10⁻⁹", "10⁻⁶", "0.001", "1"])
     ax.set_yticks(range(len(families)), families)
-    ax.set(xlim=(3e-10, 1), ylim=(len(families) - 0.5, -2))
+    ax.set(xlim=(3e-10, 1), ylim=(len(families) - 0.5, -0.5 - 0.2 * len(families)))
     legend(ax, "upper left", ncols=2)
     return ax
 

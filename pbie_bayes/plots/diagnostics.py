@@ -94,8 +94,8 @@ def plot_ranks(
     for name, ranks in zip(found["statistic"].values, found["rank"].values.T, strict=True):
         ax.plot(grid, (ranks[:, None] <= grid).mean(axis=0) - grid, lw=1.2, label=plain(name, 18))
     low, high = ax.get_ylim()
-    ax.set_ylim(low, high + 0.25 * (high - low))
-    legend(ax, "upper left", ncols=3)
+    ax.set_ylim(low, high + 0.35 * (high - low))
+    legend(ax, "upper left", ncols=2)
     return ax
 
 

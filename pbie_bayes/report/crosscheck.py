@@ -98,10 +98,10 @@ def _table_verdicts(result: xr.DataTree, name: str, model: str) -> list[Verdict]
             Verdict("disagrees", f"{text} are off, in {listing(rows['family'].unique())}.")
         )
     if (rows := by.get("inconclusive")) is not None:
-        text = f"NUTS failed its checks, so {len(rows)} of {len(every)} quantities of {name}"
-        found.append(
-            Verdict("inconclusive", f"{text} have no verdict. More draws may settle them.")
-        )
+        ok = result["convergence"]["ok"].to_series()
+        failed = listing(ok.index[~ok]) or "the search for the mode"
+        text = f"{len(rows)} of {len(every)} quantities of {name} have no verdict, since {failed}"
+        found.append(Verdict("inconclusive", f"{text} did not converge. Try more draws."))
     if (rows := by.get("agrees")) is not None:
         claimed = (every["claim"] == "identity").sum()
         share = f"all {claimed}" if len(rows) == claimed else f"{len(rows)} of the {claimed}"

@@ -26,19 +26,17 @@ def verdicts(result: xr.DataTree, name: str) -> list[Verdict]:
     """What simulation-based calibration found, if it was run."""
     if "simulation" not in result.children:
         return []
-    found = result["simulation"].to_dataset()
-    return [
-        Verdict(
-            row.verdict,
-            f"Simulation-based calibration of {who}. Its 95% range held the true probability "
-            f"{row.coverage:.0%} of the time.",
-        )
-        for who, row in zip(
-            (name, f"NUTS on the model of {name}"),
-            found[["verdict", "coverage"]].to_dataframe().itertuples(),
-            strict=True,
-        )
-    ]
+    closed, nuts = (
+        result["simulation"].to_dataset()[["verdict", "coverage"]].to_dataframe().itertuples()
+    )
+    text = (
+        f"Simulation-based calibration of the base learner of {name}. Its 95% range held the true "
+        f"probability {closed.coverage:.0%} of the time, and PyMC's {nuts.coverage:.0%}."
+    )
+    doubt = Verdict(
+        "fails", f"Simulation-based calibration of NUTS itself, on the model of {name}."
+    )
+    return [Verdict(closed.verdict, text), *[doubt] * (nuts.verdict == "fails")]
 
 
 def sampler_section(result: xr.DataTree) -> Section:
@@ -108,7 +106,10 @@ def model_section(result: xr.DataTree, model: str) -> Section:
         blocks.append(table(_frame(result["comparison"].to_dataset()), caption, index=True))
     if "future" in result.children:
         scores = _frame(result["future"].to_dataset()[["elpd", "se", "brier"]])
-        caption = "Leave-future-out: refitted, and decayed again, at each origin."
+        caption = (
+            "Leave-future-out: refitted, and decayed again, at each origin. The closed form is the "
+            "whole forecaster, with any expert; time_decay is its base learner alone."
+        )
         blocks += [table(scores, caption, index=True), figure(plots.plot_future, result)]
     blocks += simulation(result) or [
         "Simulation-based calibration, interval coverage and leave-future-out validation refit "

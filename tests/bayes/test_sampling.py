@@ -73,6 +73,13 @@ def test_one_new_row_gets_one_prediction(simulate):
     )
 
 
+def test_hundreds_of_parameters_converge():
+    run = bayes.sample(
+        bayes.beta_binomial(np.linspace(0.3, 0.7, 200), 10, 1, 60, 130), random_state=0
+    )
+    assert run.health.ok
+
+
 def test_too_short_a_run_is_not_believed(decayed):
     assert decayed.run.health.ok
     assert not bayes.fit_model("time_decay", decayed.data, BRIEF, 0).run.health.ok
