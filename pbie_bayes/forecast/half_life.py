@@ -24,11 +24,11 @@ RUNGS = 8
 """Candidates: half the span of the times, a quarter of it, and so on."""
 
 FEWEST_ROWS = 25
-"""In a scored block and in a half-life. With fewer, the search rewards chasing the latest run."""
+"""In a half-life. With fewer, the search rewards chasing the latest run."""
 
 CAUTION, HURDLE = 1.5, 2.0
-"""A candidate scores its gain over no decay, less this many standard errors across the blocks, and
-that must come to this many nats."""
+"""A candidate scores its gain over no decay, less this many standard errors, and that must come to
+this many nats. The error is taken from the blocks that lose: one large gain is a jump, not noise."""
 
 
 def choose_half_life(features: Floats, y: Floats, time: Floats) -> float | None:
@@ -38,7 +38,7 @@ def choose_half_life(features: Floats, y: Floats, time: Floats) -> float | None:
     the top of the parabola through the best rung and its neighbours.
     """
     X, n = with_intercept(features), len(y)
-    cuts = forward_cuts(time, min(ORIGINS, n // FEWEST_ROWS), max(FEWEST_ROWS, n // 10))
+    cuts = forward_cuts(time, min(ORIGINS, n // 8), max(FEWEST_ROWS, n // 10))
     rungs = min(RUNGS, int(np.log2(n / FEWEST_ROWS)))
     if len(cuts) < 2 or rungs < 1:
         return None
@@ -51,7 +51,8 @@ def choose_half_life(features: Floats, y: Floats, time: Floats) -> float | None:
     undecayed, scores = forward_scores(X, y, time, cuts, 0.0, sd), [0.0]
     for rung in range(1, rungs + 1):
         gains = forward_scores(X, y, time, cuts, decay_rate(span / 2**rung), sd) - undecayed
-        scores.append(gains.sum() - CAUTION * gains.std() * np.sqrt(len(gains)))
+        losses = np.minimum(gains, 0)
+        scores.append(gains.sum() - CAUTION * np.sqrt(2 * losses @ losses))
         if scores[-1] < max(scores) - HURDLE and rung > 1:
             break
     best = int(np.argmax(scores))

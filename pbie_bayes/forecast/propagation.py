@@ -88,8 +88,14 @@ def propagate(
         elif move @ last_move > 0:
             step = min(step * 1.2, 1.0)
         last_move = move
-    marginal = posterior if prior.group is None else _widen(posterior, sd, prior.group, prior.scale)
-    return Propagated(posterior, sd, marginal, (mean, variance))
+    if prior.group is None:
+        return Propagated(posterior, sd, posterior, (mean, variance))
+    # Each row also helped to choose the sds. To first order, leaving it out takes back its pull on
+    # them; without that, a model with many sds would flatter its own leave-one-out score.
+    loose = _scale_uncertainty(posterior, sd, prior.group, prior.scale)
+    marginal = Gaussian(posterior.mean, posterior.cov + loose @ loose.T)
+    extra = np.square(X @ loose).sum(axis=1)
+    return Propagated(posterior, sd, marginal, (mean - slope * extra, variance + extra))
 
 
 def _sites(
@@ -119,10 +125,10 @@ def _learn_scales(posterior: Gaussian, sd: Floats, group: Ints, scale: Floats) -
     return np.sqrt((size + sd**2) / (determined + sd / scale))
 
 
-def _widen(posterior: Gaussian, sd: Floats, group: Ints, scale: Floats) -> Gaussian:
-    """Add (∂m / ∂log σ)² Var(log σ) for each group, the variance from Fisher's information."""
+def _scale_uncertainty(posterior: Gaussian, sd: Floats, group: Ints, scale: Floats) -> Floats:
+    """A column per group: the mean's response to one standard error in log σ."""
     determined = 1 - posterior.cov.diagonal() / sd**2
     members = group[:, None] == np.unique(group)
     information = 2 * determined**2 @ members + (sd / scale)[members.argmax(axis=0)]
     response = 2 * posterior.cov @ (members * (posterior.mean / sd**2)[:, None])
-    return Gaussian(posterior.mean, posterior.cov + (response / information) @ response.T)
+    return response / np.sqrt(information)

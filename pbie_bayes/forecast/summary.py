@@ -12,6 +12,14 @@ from pbie_bayes.forecast.readings import READINGS, Readings
 if TYPE_CHECKING:
     from pbie_bayes.forecast.default import PBIEClassifier
 
+PHRASES = {
+    "face value": "taken at face value",
+    "recalibrated": "recalibrated",
+    "with the features": "read together with the features",
+    "by policy": "smoothed by how the expert usually weighs the features",
+    "with the data's forecast": "recalibrated and blended with the data's own forecast",
+}
+
 CLEAR = 2.0
 """Posterior sds by which an effect must differ from none before it is put into words."""
 
@@ -47,7 +55,7 @@ def _features(model: PBIEClassifier) -> str:
     if not clearest:
         return "No single feature has a clear effect."
     names = model.feature_names_
-    effects = (f"{names[j]} {'raises' if coef[j] > 0 else 'lowers'} it" for j in clearest)
+    effects = (f"“{names[j]}” {'raises' if coef[j] > 0 else 'lowers'} it" for j in clearest)
     return f"Clearest effects on the probability: {', '.join(effects)}."
 
 
@@ -66,8 +74,9 @@ def _experts(model: PBIEClassifier) -> list[str]:
         lines.append(f"That record changes: half-life {_duration(model, model.expert_half_life_)}.")
     if readings.share < 0.05:
         return [*lines, "The reports add nothing to the data and are all but ignored."]
-    how = _shares([*READINGS], readings.weights)
-    return [*lines, f"Readings of the reports carry {readings.share:.0%} of a forecast: {how}."]
+    main = [*READINGS][int(readings.weights.argmax())]
+    weight = f"The reports decide {min(readings.share, 0.99):.0%} of a typical forecast"
+    return [*lines, f"{weight}, and are mostly {PHRASES[main]}."]
 
 
 def _character(readings: Readings) -> str:
