@@ -8,6 +8,8 @@ from .binning_coverage import plot_coverage as plot_coverage
 from .binning_coverage import plot_coverage_by_bin as plot_coverage_by_bin
 from .binning_coverage import plot_p_histogram as plot_p_histogram
 from .binning_coverage import plot_pit as plot_pit
+from .breakdown import plot_contributions as plot_contributions
+from .breakdown import plot_stages as plot_stages
 from .calibration import plot_optimal_reliability as plot_optimal_reliability
 from .calibration import plot_reliability as plot_reliability
 from .crosscheck import plot_agreement as plot_agreement
@@ -24,6 +26,7 @@ from .diagnostics import plot_weight_rules as plot_weight_rules
 from .forecast import plot_coefficients as plot_coefficients
 from .forecast import plot_scenario_weights as plot_scenario_weights
 from .forecast import plot_trust as plot_trust
+from .pipeline import plot_pipeline as plot_pipeline
 from .propositions import plot_consistency as plot_consistency
 from .propositions import plot_monotonicity as plot_monotonicity
 from .study import plot_study_decomposition as plot_study_decomposition

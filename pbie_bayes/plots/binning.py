@@ -8,7 +8,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.plots.style import BLUE, GREY, INK, ORANGE, RED, SERIES, axes, legend
+from pbie_bayes.plots.style import BLUE, GREY, INK, ORANGE, RED, axes
 
 MOST_CURVES = 8
 
@@ -23,9 +23,9 @@ def plot_k_selection(result: xr.DataTree, ax: Axes | None = None) -> Axes:
             k, crps = curves["n_bins"].values[known], curves[name].values[known]
             ax.plot(k, crps, "o-", color=colour, markersize=3, label=label)
     chosen = curves.attrs["chosen"]
-    ax.axvline(chosen, color=RED, linestyle="--", linewidth=1, label=f"K = {chosen}")
+    ax.axvline(chosen, ymax=0.88, color=RED, linestyle="--", linewidth=1, label=f"K = {chosen}")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    legend(ax, "upper right")
+    _legend_above(ax, 3)
     return ax
 
 
@@ -36,10 +36,10 @@ def plot_partition(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     ax = _scatter(result, ax, f"The optimal partition: {n_bins} bin{'s' * (n_bins > 1)}")
     left, right = ax.get_xlim()
     lower, upper = bins["lower"].values.clip(left, right), bins["upper"].values.clip(left, right)
-    for b in range(n_bins):
-        ax.axvspan(lower[b], upper[b], color=SERIES[b % 3], alpha=0.13, linewidth=0, zorder=0)
+    for b, start, stop in zip(bins["bin"].values, lower, upper, strict=True):
+        ax.axvspan(start, stop, color=_bin_colour(result, b), alpha=0.2, linewidth=0, zorder=0)
     ax.vlines(upper[:-1], 0, 1, GREY, linewidth=0.7, transform=ax.get_xaxis_transform())
-    ax.hlines(bins["mean"], lower, upper, RED, linewidth=1.6, zorder=4)
+    ax.hlines(bins["mean"], lower, upper, ORANGE, linewidth=2, zorder=4)
     return ax
 
 
@@ -49,8 +49,8 @@ def plot_venn_band(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     ax = axes(
         ax, title="ECDFs in their Venn bands", xlabel=result.attrs["y_label"], ylabel="P(y ≤ t)"
     )
-    for colour, b in zip(SERIES, venn["bin"].values, strict=False):
-        band = venn.sel(bin=b)
+    for b in venn["bin"].values:
+        band, colour = venn.sel(bin=b), _bin_colour(result, b)
         t, label = band["t"], f"bin {b}, m = {int(band['count']):,}"
         ax.fill_between(t, band["lower"], band["upper"], step="post", color=colour, alpha=0.3, lw=0)
         ax.step(t, band["ecdf"], where="post", color=colour, linewidth=1, label=label)
@@ -63,9 +63,9 @@ def plot_p_values(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     curves, epsilon = result["p_values"].to_dataset(), 1 - result.attrs["confidence_level"]
     ax = axes(ax, title="Conformal p-values", xlabel=result.attrs["y_label"], ylabel="p-value")
     shown = np.unique(np.linspace(0, curves.sizes["bin"] - 1, MOST_CURVES).round().astype(int))
-    colours = colormaps["viridis"](np.linspace(0, 0.88, len(shown)))
-    for colour, position in zip(colours, shown, strict=True):
+    for position in shown:
         curve = curves.isel(bin=position)
+        colour = _bin_colour(result, int(curve["bin"]))
         y, p = curve["y"].values, curve["p"].values
         ax.plot(y, p, color=colour, linewidth=1.1, label=f"bin {int(curve['bin'])}")
         ax.fill_between(y, 0, p, where=p > epsilon + 1e-12, color=colour, alpha=0.15, linewidth=0)
@@ -108,6 +108,11 @@ def plot_sets(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     lower, upper = sets["lower"].clip(low, high), sets["upper"].clip(low, high)
     ax.vlines(sets["x"], lower, upper, colormaps["Blues"](0.3), linewidth=2, zorder=1)
     return ax
+
+
+def _bin_colour(result: xr.DataTree, number: int) -> tuple[float, ...]:
+    """The same in every plot: dark at the left of the axis, light at the right."""
+    return colormaps["viridis"](0.85 * (number - 1) / max(result["partition"].sizes["bin"] - 1, 1))
 
 
 def _scatter(result: xr.DataTree, ax: Axes | None, title: str) -> Axes:

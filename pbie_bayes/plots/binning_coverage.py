@@ -50,8 +50,9 @@ def plot_pit(result: xr.DataTree, ax: Axes | None = None) -> Axes:
 def _histogram(values: np.ndarray, ax: Axes) -> Axes:
     """Ten bars, over the range within which each should fall 95 times in 100."""
     margin = 1.96 * np.sqrt(9 / len(values))
-    ax.hist(values, np.linspace(0, 1, 11).tolist(), density=True, color=SKY, edgecolor="white")
-    ax.axhspan(max(0, 1 - margin), 1 + margin, color=GREY, alpha=0.2, lw=0, label="95% if uniform")
+    ax.hist(values, np.linspace(0, 1, 11).tolist(), density=True, color=SKY, ec="white", alpha=0.7)
+    band = max(0, 1 - margin), 1 + margin
+    ax.axhspan(*band, color=GREY, alpha=0.2, lw=0, zorder=0, label="95% if uniform")
     ax.axhline(1, color=GREY, linestyle="--", linewidth=1)
     ax.set_ylim(0, 1.15 * ax.get_ylim()[1])
     legend(ax, "upper right")

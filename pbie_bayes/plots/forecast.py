@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import PercentFormatter
 
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.plots.style import BLUE, GREY, ORANGE, axes, legend, plain
@@ -13,8 +14,10 @@ def plot_coefficients(result: xr.DataTree, most: int = 15, ax: Axes | None = Non
     """The base learner's largest coefficients, with their 95% intervals."""
     table = result["coefficients"].to_dataset().to_dataframe()
     shown = table.iloc[np.argsort(table["mean"].abs().to_numpy())[-most:]]
-    title = "Coefficients" if len(table) <= most else f"Largest {most} of {len(table):,}"
-    ax = axes(ax, title=title, xlabel="Log-odds per standard deviation")
+    title = (
+        "Coefficients" if len(table) <= most else f"Largest {most} of {len(table):,} coefficients"
+    )
+    ax = axes(ax, title=title, xlabel="Log-odds per unit of the scaled feature")
     rows = np.arange(len(shown))
     colours = np.where(shown["lower"] * shown["upper"] > 0, BLUE, GREY).tolist()
     ax.axvline(0, color=GREY, lw=0.8, ls="--")
@@ -32,6 +35,7 @@ def plot_scenario_weights(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     bars = ax.barh(np.arange(len(weights)), weights, height=0.5, color=BLUE)
     ax.bar_label(bars, fmt="{:.0%}", padding=4, fontsize=9)
     ax.set(xlim=(0, 1.12), xticks=np.linspace(0, 1, 5))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
     _name_rows(ax, weights.index.tolist())
     return ax
 

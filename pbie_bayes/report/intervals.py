@@ -135,7 +135,7 @@ def _partition(result: xr.DataTree) -> Section:
         )
     figures = {
         binning.plot_k_selection: "Held-out rows choose K; the other score is optimistic.",
-        binning.plot_partition: "The red lines are the bins' means.",
+        binning.plot_partition: "The orange lines are the bins' means.",
         binning.plot_venn_band: "A band holds the ECDF whatever response joins the bin next.",
         binning.plot_p_values: "At each bin's middle row. The shaded y are its set.",
     }
