@@ -116,7 +116,7 @@ def sample_twin(
     def regress(columns: Ints, width: int, label: str) -> Regression:
         names = [data.feature_names[j] for j in columns]
         subset = replace(data, features=data.features[:, columns], feature_names=names)
-        fit = bayes.fit_model("time_decay", subset.widened(width), sampler, rng, label=label)
+        fit = _sample_regression(subset.widened(width), sampler, rng, label)
         padding = [(0, 0), (0, max(width - len(columns), 0))]
         return Regression(fit, replace(rows, features=np.pad(rows.features[:, columns], padding)))
 
@@ -145,6 +145,17 @@ def sample_twin(
     return Twin(
         base, scenarios, intuition, xr.Dataset(labelled, coords | {"query": parts["query"]})
     )
+
+
+def _sample_regression(
+    data: bayes.ModelData, sampler: bayes.Sampler, rng: np.random.Generator, label: str
+) -> bayes.Fit:
+    """The worst R-hat of many slopes passes 1.01 now and then, so a long run gets a second try."""
+    fit = bayes.fit_model("time_decay", data, sampler, rng, label=label)
+    if sampler.chains * sampler.draws < 1000 or fit.run.health.ok:
+        return fit
+    careful = replace(sampler, tune=2 * sampler.tune, target_accept=0.95)
+    return bayes.fit_model("time_decay", data, careful, rng, label=f"{label} again")
 
 
 def mix_scenarios(estimator: Any, logits: list[Floats]) -> Floats:

@@ -73,7 +73,7 @@ def run(args: Namespace) -> int:
         settings=data.settings,
     )
 
-    families = family_table(result).rename(columns={"verdict": "Verdict"}).rename_axis(None)
+    families = family_table(result).rename_axis(None)
     print(f"\n{families.to_string(float_format='{:.2g}'.format, na_rep='')}\n")
     findings = verdicts(result)
     for verdict in findings:

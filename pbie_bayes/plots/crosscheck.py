@@ -12,7 +12,13 @@ from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.plots.style import BLUE, GREEN, GREY, ORANGE, RED, SKY, axes, legend, plain
 
 VERDICT_COLOURS = {"agrees": GREEN, "approximates": BLUE, "inconclusive": ORANGE, "disagrees": RED}
-NAMES = {"psi_base": "ψ_base", "p_final": "P_final"}
+NAMES = {
+    **{"psi_base": "ψ_base", "psi_base_at_mode": "ψ_base at the mode", "uncertainty": "U"},
+    **{"p_final": "P_final", "p_final_at_mode": "P_final at the modes"},
+    **{"alpha_post": "Beta: α", "beta_post": "Beta: β", "beta_mean": "Beta: mean"},
+    **{"beta_sd": "Beta: sd", "beta_q05": "Beta: 5%", "beta_q95": "Beta: 95%"},
+    **{"coefficient_sd": "coefficient's sd", "other_model": "further model"},
+}
 
 
 def group_of(result: xr.DataTree, name: str) -> xr.Dataset:
@@ -33,7 +39,7 @@ def plot_agreement(result: xr.DataTree, ax: Axes | None = None) -> Axes:
         ax.plot(rows["gap"].abs().clip(1e-9), height, "|", ms=8, color=colour, label=verdict)
     ax.set_xscale("log")
     ax.set_xticks([1e-9, 1e-6, 1e-3, 1], ["≤ 10⁻⁹", "10⁻⁶", "0.001", "1"])
-    ax.set_yticks(range(len(families)), families)
+    ax.set_yticks(range(len(families)), [NAMES.get(name, name) for name in families])
     ax.set(xlim=(3e-10, 1), ylim=(len(families) - 0.5, -0.5 - 0.2 * len(families)))
     legend(ax, "upper left", ncols=2)
     return ax
@@ -57,7 +63,8 @@ def plot_slopes(result: xr.DataTree, most: int = 12, ax: Axes | None = None) -> 
 
 def plot_forecasts(result: xr.DataTree, quantity: str = "p_final", ax: Axes | None = None) -> Axes:
     """`p_final` or `psi_base` at the query rows. P_final comes with the closed form's own range."""
-    closed, draws = group_of(result, "closed_form"), _draws(result)[quantity]
+    closed = group_of(result, "closed_form").sortby(quantity)
+    draws = _draws(result)[quantity].sel(query=closed["query"])
     ax = axes(ax, title=NAMES.get(quantity, quantity), xlabel="Probability", ylabel="Row")
     height = np.arange(closed.sizes["query"])
     _intervals(ax, draws)

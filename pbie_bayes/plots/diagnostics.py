@@ -14,7 +14,9 @@ def plot_pareto_k(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     loo = group_of(result, "loo")
     ax = axes(ax, title="Leave-one-out: Pareto k", xlabel="Row", ylabel="k")
     ax.plot(loo["pareto_k"], ".", ms=3, color=BLUE, rasterized=True)
-    ax.axhline(loo["good_k"].item(), color=RED, lw=1, ls="--")
+    ax.axhline(loo["good_k"].item(), color=RED, lw=1, ls="--", label="unreliable above")
+    ax.margins(y=0.15)
+    legend(ax, "upper left")
     return ax
 
 

@@ -13,7 +13,8 @@ def plot_consistency(result: xr.DataTree | xr.Dataset, ax: Axes | None = None) -
     found = _found(result)
     ax = axes(ax, title=_title(found, "P2"), xlabel="Rows", ylabel="Distance to the truth")
     n = found["n"]
-    ax.fill_between(n, 0, found["p2_limit"], color=LIGHT, label="within sampling error")
+    ax.fill_between(n, 0, found["p2_limit"], color=LIGHT)
+    ax.plot(n, found["p2_limit"], color=GREY, lw=0.8, label="limit of sampling error")
     ax.plot(n, found["p2_base_distance"], color=GREY, ls="--", label="ψ_base")
     ax.plot(n, found["p2_distance"], color=RED, label="P_final, closed form")
     if found["p2_posterior_distance"].notnull().any():

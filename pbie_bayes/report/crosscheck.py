@@ -1,5 +1,7 @@
 """The report of a cross-check: verdicts first, then the evidence for each."""
 
+from dataclasses import replace
+
 import pandas as pd
 import xarray as xr
 
@@ -63,10 +65,10 @@ def verdicts(result: xr.DataTree) -> list[Verdict]:
     found += diagnostics.verdicts(result, names[0])
     if "beside" in result.children:
         beside = result.children["beside"]
-        found += _table_verdicts(beside, names[1], "")
-        found += _proposition_verdicts(beside, names[1])
-        found += diagnostics.verdicts(beside, names[1])
-    return found
+        theirs = _table_verdicts(beside, names[1], "") + _proposition_verdicts(beside, names[1])
+        theirs += diagnostics.verdicts(beside, names[1])
+        found += [replace(verdict, text=f"Beside it: {verdict.text}") for verdict in theirs]
+    return [replace(v, text=v.text[0].upper() + v.text[1:]) for v in found]
 
 
 def family_table(result: xr.DataTree) -> pd.DataFrame:
@@ -76,7 +78,7 @@ def family_table(result: xr.DataTree) -> pd.DataFrame:
         "Claim": rows["claim"].first(),
         "Rows": rows.size(),
         "Largest gap": rows["gap"].agg(lambda gaps: gaps.abs().max()),
-        "verdict": rows["verdict"].agg(lambda found: min(found, key=VERDICTS.index)),
+        "Verdict": rows["verdict"].agg(lambda found: min(found, key=VERDICTS.index)),
     }
     return pd.DataFrame(columns).rename(index=FAMILIES).rename_axis("Quantity")
 
@@ -128,7 +130,7 @@ def _proposition_verdicts(result: xr.DataTree, name: str) -> list[Verdict]:
 
 def _agreement(result: xr.DataTree) -> list[Block]:
     rows = _rows(result)[["closed_form", "posterior", "mcse", "gap", "verdict"]]
-    rows.columns = ["Closed form", "Posterior", "Monte Carlo error", "Gap", "verdict"]
+    rows.columns = ["Closed form", "Posterior", "Monte Carlo error", "Gap", "Verdict"]
     formats = {"Closed form": ",.4f", "Posterior": ",.4f", "Monte Carlo error": ".2g", "Gap": ".2g"}
     blocks: list[Block] = [
         table(

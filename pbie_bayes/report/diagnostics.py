@@ -1,5 +1,6 @@
 """The sections of a cross-check's report on the sampler and on the PyMC model."""
 
+from collections.abc import Callable
 from typing import Any
 
 import arviz_plots
@@ -10,10 +11,12 @@ from arviz_stats import summary
 
 from pbie_bayes.inputs.errors import counted
 from pbie_bayes.plots import diagnostics as plots
+from pbie_bayes.plots.style import SERIES
 from pbie_bayes.report.page import Block, Details, Figure, Section, Verdict, figure, image, table
 
 _HEADINGS = {
-    **{"r_hat": "R-hat", "ess_bulk": "Bulk ESS", "ess_tail": "Tail ESS", "ok": "verdict"},
+    "verdict": "Verdict",
+    **{"r_hat": "R-hat", "ess_bulk": "Bulk ESS", "ess_tail": "Tail ESS", "ok": "Verdict"},
     **{"divergences": "Divergences", "target_accept": "Target acceptance", "brier": "Brier"},
     **{"elpd": "Log score", "se": "± s.e.", "elpd_diff": "Difference", "dse": "± its s.e."},
     **{"stacking": "Stacking", "pseudo_bma_plus": "Pseudo-BMA+", "run": "Run", "model": "Model"},
@@ -42,7 +45,7 @@ def verdicts(result: xr.DataTree, name: str) -> list[Verdict]:
 def sampler_section(result: xr.DataTree) -> Section:
     """Each run's convergence, and ArviZ's plots and summary of the main one."""
     runs = _frame(result["convergence"].to_dataset())
-    runs["verdict"] = runs["verdict"].map({True: "passes", False: "fails"})
+    runs["Verdict"] = runs["Verdict"].map({True: "passes", False: "fails"})
     posterior = result["posterior"].to_dataset()
     parameters = posterior[[name for name in posterior if _is_parameter(posterior[name])]]
     first = parameters.head(
@@ -55,7 +58,6 @@ def sampler_section(result: xr.DataTree) -> Section:
             "sample_stats": result["sample_stats"].to_dataset(),
         }
     )
-    wide: dict[str, Any] = {"backend": "matplotlib", "figure_kwargs": {"figsize": (9.6, 2.6)}}
     return Section(
         "The sampler",
         [
@@ -67,10 +69,15 @@ def sampler_section(result: xr.DataTree) -> Section:
                 index=True,
             ),
             _arviz(
-                arviz_plots.plot_trace(tree, **wide),
+                arviz_plots.plot_trace,
+                tree,
                 "The chains, for the middle query row's forecasts and the log density.",
             ),
-            _arviz(arviz_plots.plot_energy(tree, **wide), "The two energies should overlap."),
+            _arviz(
+                arviz_plots.plot_energy,
+                tree,
+                "Each chain's BFMI should be above 0.3, and the two energy distributions alike.",
+            ),
             Details("ArviZ's summary", [table(summary(first, round_to="none"), index=True)]),
         ],
     )
@@ -145,10 +152,12 @@ def _frame(group: xr.Dataset) -> pd.DataFrame:
     return frame.rename_axis(_HEADINGS[str(frame.index.name)])
 
 
-def _arviz(collection: arviz_plots.PlotCollection, caption: str) -> Figure:
-    canvas = collection.viz["figure"].item()
-    try:
-        canvas.set_layout_engine("constrained")
-        return image(canvas, caption, raster=True)
-    finally:
-        plt.close(canvas)
+def _arviz(plot: Callable[..., Any], tree: xr.DataTree, caption: str) -> Figure:
+    look: Any = {"font.size": 8.5, "axes.prop_cycle": plt.cycler(color=SERIES)}
+    with plt.rc_context(look):
+        layout = {"figsize": (9.6, 2.6), "layout": "constrained"}
+        canvas = plot(tree, backend="matplotlib", figure_kwargs=layout).viz["figure"].item()
+        try:
+            return image(canvas, caption, raster=True)
+        finally:
+            plt.close(canvas)

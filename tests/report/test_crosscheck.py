@@ -96,7 +96,9 @@ def test_plots_draw_the_stored_numbers_on_the_given_axes(result):
     figure, (left, right) = plt.subplots(1, 2)
     assert plots.plot_forecasts(result, ax=left) is left
     assert plots.plot_monotonicity(result["beside"], ax=right) is right
-    np.testing.assert_array_equal(left.lines[0].get_xdata(), result["closed_form"]["p_final"])
+    np.testing.assert_array_equal(
+        left.lines[0].get_xdata(), np.sort(result["closed_form"]["p_final"])
+    )
     assert np.diff(right.lines[0].get_ydata()).max() > 0
     plt.close(figure)
     with pytest.raises(InputError, match="no 'scenario_weights' group"):
