@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from pbie_bayes.forecast.decay import NEGLIGIBLE, decay_rate, decay_weights
 from pbie_bayes.forecast.logistic import Gaussian
-from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.inputs.arrays import Bools, Floats, Ints
 from pbie_bayes.inputs.design import Design
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.roles import Column, Roles, Rows
@@ -120,8 +120,7 @@ class Forecaster(ClassifierMixin, BaseEstimator):
         self.n_eff_ = float(weights.sum())
         if self.n_eff_ < 1e-100:
             raise InputError("every row has decayed to nothing: t_query is too late for this decay")
-        counts = weights > NEGLIGIBLE * weights.max()
-        kept = slice(None) if counts.all() else np.flatnonzero(counts)
+        kept = selection(weights > NEGLIGIBLE * weights.max())
         return kept, weights[kept]
 
     def _query(self, X: Any) -> Rows:
@@ -134,6 +133,11 @@ class Forecaster(ClassifierMixin, BaseEstimator):
                 stacklevel=3,
             )
         return rows
+
+
+def selection(chosen: Bools) -> Ints | slice:
+    """An index of the chosen rows, which copies nothing if they all are."""
+    return slice(None) if chosen.all() else np.flatnonzero(chosen)
 
 
 def binary_outcome(y: Any, n_rows: int) -> tuple[np.ndarray, Floats]:

@@ -12,6 +12,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from pbie_bayes.forecast import equations
+from pbie_bayes.forecast.base import selection
 from pbie_bayes.forecast.beliefs import Belief, Member, bounded_logit, match_beta, mixture_interval
 from pbie_bayes.forecast.custom import fit_custom, named_recipes
 from pbie_bayes.forecast.decay import decay_rate, decay_weights
@@ -175,7 +176,7 @@ class PBIEClassifier(PBIEForecaster):
         self.kappa_, self.expert_half_life_ = float(self.kappa), self.half_life_
         if not given.any():
             return
-        rows = np.flatnonzero(given.any(axis=1))
+        rows = selection(given.any(axis=1))
         data, reports = data.take(rows), reports[rows][:, self.recorded_experts_]
         pooled, record = np.nanmean(reports, axis=1), data
         if data.time is not None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 from scipy.special import erfcx
@@ -18,6 +18,13 @@ class Likelihood(Protocol):
     def smoothed(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """Slope and negated curvature, in `mean`, of log ∫ L(f) N(f | mean, variance) df."""
 
+    def thinned(self, every: int) -> Self:
+        """The likelihood of every so-manyth row."""
+
+    @property
+    def neutral(self) -> Floats:
+        """The f at which each row says most, from which Newton's steps do not overshoot."""
+
 
 @dataclass(frozen=True)
 class Logistic:
@@ -26,6 +33,13 @@ class Logistic:
     y: Floats
     weights: Floats
     offset: Floats | float = 0.0
+
+    @property
+    def neutral(self) -> Floats:
+        return np.zeros(len(self.y)) - self.offset
+
+    def thinned(self, every: int) -> Logistic:
+        return Logistic(self.y[::every], self.weights[::every], -self.neutral[::every])
 
     def smoothed(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         sign = 2 * self.y - 1
@@ -64,6 +78,13 @@ class Censored:
     side: Floats
     weights: Floats
     noise: float
+
+    @property
+    def neutral(self) -> Floats:
+        return self.z
+
+    def thinned(self, every: int) -> Censored:
+        return Censored(self.z[::every], self.side[::every], self.weights[::every], self.noise)
 
     def smoothed(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         total = self.weights * variance + self.noise  # exact if seen exactly or of weight 1

@@ -28,24 +28,24 @@ class Gaussian:
         """Mean and variance of the log-odds xᵀβ at each row."""
         variance = np.empty(len(X))
         for i in range(0, len(X), BLOCK):
-            block = X[i : i + BLOCK]
-            variance[i : i + BLOCK] = np.einsum("ij,ij->i", block @ self.cov, block)
+            block = X[i : i + BLOCK].T
+            variance[i : i + BLOCK] = np.einsum("ij,ij->j", self.cov @ block, block)
         return X @ self.mean, np.maximum(variance, 0, out=variance)
 
 
 def with_intercept(*features: Floats) -> Floats:
-    """Blocks of columns side by side, after a column of ones."""
-    X = np.ones((len(features[0]), 1 + sum(block.shape[1] for block in features)))
+    """Blocks of columns side by side, after a column of ones. Each column is contiguous."""
+    X = np.ones((len(features[0]), 1 + sum(block.shape[1] for block in features)), order="F")
     np.concatenate(features, axis=1, out=X[:, 1:])
     return X
 
 
 def gram(X: Floats, weights: Floats) -> Floats:
-    """Xᵀ diag(weights) X."""
-    total = np.zeros((X.shape[1], X.shape[1]))
+    """Xᵀ diag(weights) X, for weights of at least 0."""
+    total, roots = np.zeros((X.shape[1], X.shape[1])), np.sqrt(weights)
     for i in range(0, len(X), BLOCK):
-        block = X[i : i + BLOCK]
-        total += block.T @ (block * weights[i : i + BLOCK, None])
+        block = X[i : i + BLOCK].T * roots[i : i + BLOCK]
+        total += block @ block.T
     return total
 
 

@@ -49,7 +49,7 @@ class Policy:
         said, X = z[given], with_intercept(features)
         floor, ceiling = _pile(said, said.min(), -np.inf), _pile(said, said.max(), np.inf)
         likelihood = Censored(said, _side(said, floor, ceiling), weights[given], said.var() + 0.1)
-        fit = propagate(X[given], likelihood, linear_prior(features.shape[1]))
+        fit = propagate(X if given.all() else X[given], likelihood, linear_prior(features.shape[1]))
         policy = cls(fit.marginal, float(likelihood.noise), floor, ceiling)
         mean, variance = np.empty((2, len(z)))
         mean[given], variance[given] = fit.cavities

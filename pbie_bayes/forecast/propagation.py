@@ -18,6 +18,9 @@ from pbie_bayes.inputs.arrays import Floats, Ints
 
 MAX_SWEEPS = 100
 
+PILOT = 7
+"""A pilot fit takes every so-manyth row."""
+
 
 @dataclass(frozen=True)
 class Prior:
@@ -57,14 +60,23 @@ def propagate(
     start: tuple[Floats, Floats] | None = None,
     tolerance: float = 0.02,
 ) -> Propagated:
-    """Sweep until no coefficient moves by more than `tolerance` of its posterior sd.
+    """Sweep until no coefficient has more than `tolerance` of its posterior sd left to move.
 
-    `start` is a guess at the cavities, from any similar model of the same rows.
+    `start` is a guess at the cavities, from any similar model of the same rows. Without one, many
+    rows start from a fit to a sample of them.
     """
     n, d = X.shape
-    mean, variance = start or np.zeros((2, n))
-    precision, shift = np.zeros((2, n))
     sd, coef, last_move, step = prior.scale, np.zeros(d), np.zeros(d), 1.0
+    piloted = start is None and n > PILOT * max(400, 20 * d)
+    if piloted:
+        sample = likelihood.thinned(PILOT)
+        pilot = propagate(np.asfortranarray(X[::PILOT]), sample, prior, tolerance=10 * tolerance)
+        if isinstance(likelihood, Censored) and isinstance(sample, Censored):
+            likelihood.noise = sample.noise
+        sd, coef = pilot.sd, pilot.posterior.mean
+        start = Gaussian(coef, pilot.posterior.cov / PILOT).project(X)
+    mean, variance = start or (likelihood.neutral, np.zeros(n))
+    precision, shift = np.zeros((2, n))
     for sweep in range(MAX_SWEEPS):
         slope, curvature = likelihood.smoothed(mean, variance)
         new_precision, new_shift = _sites(mean, variance, slope, curvature)
@@ -76,12 +88,15 @@ def propagate(
             before, sd = sd, _learn_scales(Gaussian(cov @ pull, cov), sd, prior.group, prior.scale)
             change = np.abs(np.log(sd / before)).max() / 4
             cov = covariance(information, sd**-2.0)
-        if sweep and isinstance(likelihood, Censored):
+        if (sweep or piloted) and isinstance(likelihood, Censored):
             change = max(change, likelihood.learn_noise(slope, curvature))
         posterior = Gaussian(cov @ pull, cov)
         move, coef = (posterior.mean - coef) / np.sqrt(cov.diagonal()), posterior.mean
         mean, variance = _cavities(*posterior.project(X), precision, shift)
-        if sweep and max(np.abs(move).max() / step, change) < tolerance:
+        left = size = np.abs(move).max() / step
+        if sweep > (0 if piloted else 1):  # moves that shrink fast leave less than the last one
+            left *= min(1, 3 * size / (np.abs(last_move).max() + 1e-300))
+        if sweep and max(left, change) < tolerance:
             break
         if sweep > 1 and move @ last_move < -0.5 * last_move @ last_move:
             step = max(step / 2, 0.1)  # overshooting

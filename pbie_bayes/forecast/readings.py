@@ -107,8 +107,7 @@ class Readings:
         beliefs, posteriors = [face_value(reports, kappa + size, CERTAINTY)], []
         regressions = _regressions(opinions, data.features, psi)
         for terms, rows in zip(regressions, (record, data, data, data), strict=True):
-            even_odds = -terms.offset, np.zeros(len(z))
-            fit = rows.fit(terms.X, terms.prior, even_odds, terms.offset)
+            fit = rows.fit(terms.X, terms.prior, offset=terms.offset)
             posteriors.append(fit.marginal)
             beliefs.append(terms.belief(*fit.cavities))
 

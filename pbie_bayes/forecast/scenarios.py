@@ -58,22 +58,21 @@ def fit_scenarios(
     data: Training, source: Ints, rivals: bool
 ) -> tuple[Propagated, dict[str, Fitted]]:
     """The linear regression, and the scenarios by name. `source` is each feature's column."""
-    X, start = with_intercept(data.features), None
+    X = with_intercept(data.features)
     names = ["curved", "sparse"] if rivals else []
-    if len(X) > AUDITION_ROWS:
+    if rivals and len(X) > AUDITION_ROWS:
         weighty = np.flatnonzero(data.weights > data.weights.max() / 100)
         few = data.take(
             weighty[np.unique(np.linspace(0, len(weighty) - 1, AUDITION_ROWS).astype(int))]
         )
-        trial, contest = fit_scenarios(few, source, rivals)
+        contest = fit_scenarios(few, source, rivals)[1]
         held_out = [belief.p for _, belief in contest.values()]
         score = dict(
             zip(contest, np.log(outcome_probabilities(held_out, few.y)) @ few.weights, strict=True)
         )
         names = [name for name in names if score[name] > score["linear"] + AUDITION_NATS]
-        start = trial.posterior.project(X)
 
-    linear = data.fit(X, linear_prior(len(source)), start)
+    linear = data.fit(X, linear_prior(len(source)))
     fitted = {"linear": as_scenario(linear)}
     if "curved" in names:
         fitted["curved"] = _curved(data, linear)

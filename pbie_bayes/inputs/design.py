@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -65,7 +66,7 @@ class Design:
         common, so that one prior on all slopes does not expect huge effects of rare categories.
         """
         frame = as_frame(table)
-        columns = [str(label) for label in frame.columns]
+        columns = column_names(frame)
         is_text = np.zeros(len(columns), dtype=bool)
         for j in np.flatnonzero(~_has_number_type(frame)):
             is_text[j] = _is_text(frame.iloc[:, j])
@@ -91,7 +92,7 @@ class Design:
         every, none = np.arange(frame.shape[1]), np.arange(0)
         numbers = _numbers(frame, every)
         mean = numbers.mean(axis=0) if centre else np.zeros(len(every))
-        columns = [str(label) for label in frame.columns]
+        columns = column_names(frame)
         design = cls(columns, every, none, none, [], mean, np.ones(len(every)), fills_gaps=False)
         return design, design._standardise(numbers)
 
@@ -138,12 +139,22 @@ def as_frame(table: Table) -> pd.DataFrame:
     """A data frame as it is; an array with its columns named x0, x1 and so on."""
     if isinstance(table, pd.DataFrame):
         return table
-    frame = pd.DataFrame(table, columns=[f"x{j}" for j in range(table.shape[1])], copy=False)
+    frame = pd.DataFrame(table, columns=_array_names(table.shape[1]), copy=False)
     if table.dtype != object:
         return frame
     if not all(map(pd.api.types.is_scalar, table.flat)):
         raise TypeError("every cell of the argument must be a string, a date or a number")
     return frame.infer_objects()
+
+
+def column_names(frame: pd.DataFrame) -> list[str]:
+    """The column labels as text."""
+    return [str(label) for label in frame.columns.tolist()]
+
+
+@lru_cache(maxsize=8)
+def _array_names(width: int) -> pd.Index:
+    return pd.Index([f"x{j}" for j in range(width)], dtype=object)
 
 
 def _check_width(width: int) -> None:

@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.columns import find_column
-from pbie_bayes.inputs.design import as_frame
+from pbie_bayes.inputs.design import as_frame, column_names
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.values import as_probability, as_time, is_dates
 from pbie_bayes.results.storable import storable
@@ -53,7 +53,7 @@ class Roles:
     ) -> Roles:
         """Find the named or numbered columns in a training table."""
         frame = as_table(X)
-        columns = [str(label) for label in frame.columns]
+        columns = column_names(frame)
         time = None if time_column is None else find_column(columns, time_column)
         wanted = (
             [expert_column] if isinstance(expert_column, str | int | np.integer) else expert_column
@@ -76,9 +76,9 @@ class Roles:
         A forecast does not depend on its own date, so a table matched by name may lack the time.
         """
         frame = as_table(X)
-        labels = [str(label) for label in frame.columns]
+        labels = column_names(frame)
         place: dict[int, int | None] = {j: j for j in range(len(self.columns))}
-        if self.named and _has_names(X) and labels != self.columns:
+        if self.named and labels != self.columns and _has_names(X):
             place = {j: self._find(labels, j) for j in place}
         elif len(labels) != len(self.columns):
             raise InputError(
@@ -111,6 +111,8 @@ class Roles:
 
 def as_table(X: Any) -> pd.DataFrame:
     """Anything that scikit-learn takes as X, as a data frame with at least one row."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
+        return as_frame(X)  # there is nothing to check
     if not isinstance(X, pd.DataFrame):
         if _has_names(X):  # another library's data frame
             return as_table(pd.DataFrame({name: np.asarray(X[name]) for name in X.columns}))
