@@ -27,8 +27,8 @@ FEWEST_ROWS = 25
 """In a half-life. With fewer, the search rewards chasing the latest run."""
 
 CAUTION, HURDLE = 1.5, 2.0
-"""A candidate scores its gain over no decay, less this many standard errors, and that must come to
-this many nats. The error is taken from the blocks that lose: one large gain is a jump, not noise."""
+"""A candidate scores its gain over no decay, less this many standard errors, and that must come
+to this many nats. The error is from the blocks that lose: one large gain is a jump, not noise."""
 
 
 def choose_half_life(features: Floats, y: Floats, time: Floats) -> float | None:
