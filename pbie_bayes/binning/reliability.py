@@ -9,19 +9,25 @@ from pbie_bayes.inputs.settings import as_count
 from pbie_bayes.metrics.forecasts import Forecasts
 
 
-def optimal_reliability(y_true: ArrayLike, y_prob: ArrayLike, min_bin_size: int = 10) -> xr.Dataset:
+def optimal_reliability(
+    y_true: ArrayLike, y_prob: ArrayLike, min_bin_size: int | None = None
+) -> xr.Dataset:
     """Bins of the forecasts that minimise the leave-one-out Brier score; K by cross-validation.
 
     Each `bin` [`lower`, `upper`) has its `count` m, `mean_forecast` and `frequency` s/m, and the
     Venn pair `venn_lower` = s/(m + 1), `venn_upper` = (s + 1)/(m + 1): the frequency once one more
     row has joined with either outcome. The pair is not a confidence interval.
 
+    A bin holds at least `min_bin_size` rows: by default √n, and at least 10. Smaller bins pick out
+    chance runs of one outcome, which look like miscalibration.
+
     >>> table = optimal_reliability([0, 0, 1], [0.2, 0.3, 0.4])
     >>> table.venn_lower.item(), table.venn_upper.item()
     (0.25, 0.5)
     """
     rows = Forecasts.of(y_true, y_prob, None)
-    min_size = as_count(min_bin_size, "min_bin_size", 2)
+    least = max(10, int(np.sqrt(len(rows.y)))) if min_bin_size is None else min_bin_size
+    min_size = as_count(least, "min_bin_size", 2)
     edges = np.array([-np.inf, np.inf])
     if len(rows.y) >= 2 * min_size:
         order = canonical_order(rows.p, rows.y)
