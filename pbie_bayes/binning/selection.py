@@ -169,6 +169,6 @@ def _refine(found: Partitions, n_bins: int, min_size: int) -> Partitions:
         near = near[(near >= 0) & (near < len(every))]
         before = found.costs[n_bins]
         found = Partitions.search(sample, fits, every[near], n_bins, min_size)
-        if found.costs[n_bins] > before * (1 - 2e-5):
+        if found.costs[n_bins] > before * (1 - 1e-4):
             break
     return found
