@@ -53,8 +53,6 @@ if __name__ == "__main__":
     print("|---|---|---|---|---|")
     for n in (160, 1_600) if quick else (160, 1_600, 80_000):
         print(fit_row(n), flush=True)
-    print(
-        "\n| Rows, with time and expert | Fit | Predict | Fit's peak memory |\n|---|---|---|---|"
-    )
+    print("\n| Rows, with time and expert | Fit | Predict | Fit's peak memory |\n|---|---|---|---|")
     for n in (10_000,) if quick else (100_000, 1_000_000):
         print(growth_row(n), flush=True)

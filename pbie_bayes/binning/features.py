@@ -8,14 +8,11 @@ import pandas as pd
 from sklearn.utils import column_or_1d
 
 from pbie_bayes.inputs.arrays import Floats
-from pbie_bayes.inputs.design import Design
+from pbie_bayes.inputs.design import LARGEST, Design
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.roles import Roles, as_table
 from pbie_bayes.inputs.values import as_numbers, as_time, is_dates
 from pbie_bayes.results.storable import storable
-
-LARGEST = 1e100
-"""Sums of squares of numbers up to this size do not overflow."""
 
 
 @storable("binning-features")

@@ -58,7 +58,7 @@ class Forecaster(ClassifierMixin, BaseEstimator):
     def prepare(self, X: Any) -> Rows:
         """The design matrix, times and reports of X, exactly as this model sees them."""
         check_is_fitted(self, "posterior_")
-        table, time, expert = self.roles_.split(X, type(self).__name__)
+        table, time, expert = self.roles_.split(X, type(self).__name__, new=True)
         return Rows(self.design_.transform(table), time, expert)
 
     @property

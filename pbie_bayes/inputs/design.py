@@ -21,6 +21,9 @@ type Table = pd.DataFrame | np.ndarray
 MAX_LEVELS = 50
 """Categories of one text column that get a feature: the commonest, if seen at least twice."""
 
+LARGEST = 1e100
+"""Sums of squares of numbers up to this size do not overflow."""
+
 MAX_FEATURES = 2_000
 """Encoded features. A fit holds a square matrix of this order."""
 
@@ -67,7 +70,7 @@ class Design:
         """
         frame = as_frame(table)
         columns = column_names(frame)
-        is_text = np.zeros(len(columns), dtype=bool)
+        is_text = frame.count().to_numpy() == 0  # an empty column may hold anything later
         for j in np.flatnonzero(~_has_number_type(frame)):
             is_text[j] = _is_text(frame.iloc[:, j])
         numeric, text = np.flatnonzero(~is_text), np.flatnonzero(is_text)
@@ -188,8 +191,9 @@ def _numbers(frame: pd.DataFrame, positions: Ints) -> Floats:
         numbers = part.to_numpy(dtype=float, na_value=np.nan)
     else:
         numbers = np.column_stack([_parse(column) for _, column in part.items()])
-    if (infinite := np.isinf(numbers).any(axis=0)).any():
-        raise InputError(f"column {str(part.columns[infinite.argmax()])!r} holds infinity")
+    if (huge := (np.abs(numbers) > LARGEST).any(axis=0)).any():
+        name = str(part.columns[huge.argmax()])
+        raise InputError(f"column {name!r} holds infinity, or a number beyond ±{LARGEST:g}")
     return numbers
 
 

@@ -70,10 +70,12 @@ class Roles:
         """Positions of the columns that are neither time nor expert."""
         return [j for j in range(len(self.columns)) if j != self.time and j not in self.experts]
 
-    def split(self, X: Any, owner: str = "the model") -> tuple[pd.DataFrame, Floats | None, Floats]:
+    def split(
+        self, X: Any, owner: str = "the model", new: bool = False
+    ) -> tuple[pd.DataFrame, Floats | None, Floats]:
         """The feature columns, the times and the experts' probabilities of a table.
 
-        A forecast does not depend on its own date, so a table matched by name may lack the time.
+        A forecast does not depend on its own date, so for `new` rows it may be absent or empty.
         """
         frame = as_table(X)
         labels = column_names(frame)
@@ -87,7 +89,9 @@ class Roles:
             )
         time = None
         if self.time is not None and place[self.time] is not None:
-            time = self._times(frame.iloc[:, place[self.time]], self.columns[self.time])
+            column = frame.iloc[:, place[self.time]]
+            if not (new and column.isna().all()):
+                time = self._times(column, self.columns[self.time])
         expert = np.empty((len(frame), len(self.experts)))
         for k, j in enumerate(self.experts):
             expert[:, k] = as_probability(frame.iloc[:, place[j]], self.columns[j])

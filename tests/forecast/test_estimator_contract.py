@@ -67,6 +67,7 @@ def test_columns_are_matched_by_name_and_time_is_optional(model):
     expected = model.fit(DATA.X, DATA.y).predict_proba(NEW)
     shuffled = NEW[NEW.columns[::-1]].drop(columns="time").rename(columns=str.upper).assign(note="")
     np.testing.assert_allclose(model.predict_proba(shuffled), expected)
+    np.testing.assert_allclose(model.predict_proba(NEW.assign(time=None)), expected)
     with pytest.raises(InputError, match="No column named 'x2'"):
         model.predict_proba(NEW.drop(columns="x2"))
 

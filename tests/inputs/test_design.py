@@ -31,6 +31,11 @@ def test_numbers_and_dates_written_as_text_are_numbers():
     )
 
 
+def test_a_column_that_was_empty_is_ignored_whatever_it_holds_later():
+    design = Design.learn(pd.DataFrame({"note": [np.nan] * 3}))
+    assert not design.transform(pd.DataFrame({"note": ["late", 4]})).any()
+
+
 def test_identifiers_never_become_many_features():
     table = pd.DataFrame(
         {"id": [f"p{i}" for i in range(400)], "pair": [f"q{i // 2}" for i in range(400)]}
