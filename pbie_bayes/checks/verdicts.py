@@ -74,8 +74,3 @@ def judge(comparisons: Sequence[Comparison]) -> xr.Dataset:
     }
     names = [f"{c.family}[{k}]" if k else c.family for c in comparisons for k in c.labels]
     return xr.Dataset({name: ("quantity", v) for name, v in values.items()}, {"quantity": names})
-
-
-def count_verdicts(table: xr.Dataset) -> dict[str, int]:
-    """How many rows got each verdict."""
-    return {verdict: int((table["verdict"] == verdict).sum()) for verdict in VERDICTS}
