@@ -1,5 +1,6 @@
 """Score models on the same rows, over regimes and seeds."""
 
+from collections.abc import Iterable
 from typing import Any, Unpack
 
 import numpy as np
@@ -97,7 +98,8 @@ def plan_comparison(models: Models, regimes: Regimes, seeds: Seeds) -> Plan:
             "mean_forecast": (pooled, ratio(expected, count)),
             "frequency": (pooled, ratio(events, count)),
         }
-        labels = zip((*each, "sample"), (named, listed, roster, METRICS, SAMPLES), strict=True)
+        axes: list[Iterable[Any]] = [named, listed, roster, METRICS, SAMPLES]
+        labels = zip((*each, "sample"), axes, strict=True)
         return xr.Dataset(variables, {name: list(items) for name, items in labels})
 
     return Plan(score_models, cells, assemble)
