@@ -11,7 +11,7 @@ from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.design import LARGEST, Design
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.roles import Roles, as_table
-from pbie_bayes.inputs.values import as_numbers, as_time, is_dates
+from pbie_bayes.inputs.values import as_numbers, as_time, check_dates_as_trained, is_dates
 from pbie_bayes.results.storable import storable
 
 
@@ -65,9 +65,7 @@ class Features:
         if _is_plain_column(X) and not self.dates:
             return finite(X[:, 0], name)[:, None]
         column = self.table(X, owner).iloc[:, 0]
-        if is_dates(column) != self.dates:
-            kind = "dates" if self.dates else "numbers"
-            raise InputError(f"column {name!r} held {kind} in training, and must hold them here")
+        check_dates_as_trained(column, self.dates, name)
         timed = self.dates or column.dtype.kind == "m"
         return finite(as_time(column, name) if timed else column, name)[:, None]
 

@@ -14,7 +14,7 @@ from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.columns import find_column
 from pbie_bayes.inputs.design import as_frame, column_names
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.inputs.values import as_probability, as_time, is_dates
+from pbie_bayes.inputs.values import as_probability, as_time, check_dates_as_trained, is_dates
 from pbie_bayes.results.storable import storable
 
 type Column = str | int
@@ -91,7 +91,8 @@ class Roles:
         if self.time is not None and place[self.time] is not None:
             column = frame.iloc[:, place[self.time]]
             if not (new and column.isna().all()):
-                time = self._times(column, self.columns[self.time])
+                check_dates_as_trained(column, self.dates, self.columns[self.time])
+                time = as_time(column, self.columns[self.time])
         expert = np.empty((len(frame), len(self.experts)))
         for k, j in enumerate(self.experts):
             expert[:, k] = as_probability(frame.iloc[:, place[j]], self.columns[j])
@@ -105,12 +106,6 @@ class Roles:
             if j == self.time:
                 return None
             raise
-
-    def _times(self, column: pd.Series, name: str) -> Floats:
-        if is_dates(column) != self.dates:
-            kind = "dates" if self.dates else "numbers"
-            raise InputError(f"column {name!r} held {kind} in training, and must hold them here")
-        return as_time(column, name)
 
 
 def as_table(X: Any) -> pd.DataFrame:

@@ -49,6 +49,13 @@ def is_dates(values: Any) -> bool:
     return kind == "M" or (kind not in "biufm" and looks_like_dates(_series(values)))
 
 
+def check_dates_as_trained(values: Any, dates: bool, name: object) -> None:
+    """Refuse dates in a column that held numbers in training, and the reverse."""
+    if is_dates(values) != dates:
+        kind = "dates" if dates else "numbers"
+        raise InputError(f"column {name!r} held {kind} in training, and must hold them here")
+
+
 def as_time(values: Any, name: object) -> Floats:
     """A time axis: dates as days since 1970 (UTC), durations as days, numbers as they are.
 
