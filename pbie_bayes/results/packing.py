@@ -31,10 +31,10 @@ def pack(model: object) -> tuple[Any, Pools]:
     return tree, {name: np.concatenate(parts) for name, parts in packer.parts.items()}
 
 
-def unpack(node: Any, pools: Pools) -> Any:
+def unpack(node: Any, pools: Pools, plain: bool = True) -> Any:
     """The inverse of `pack`. It builds only plain data and allow-listed classes."""
     if isinstance(node, list):
-        return [unpack(item, pools) for item in node]
+        return [unpack(item, pools, plain) for item in node]
     if not isinstance(node, dict):
         return node
     match node["type"]:
@@ -43,14 +43,14 @@ def unpack(node: Any, pools: Pools) -> Any:
             flat = pools[_pool_type(dtype).name][start : start + math.prod(shape)]
             return flat.astype(dtype).reshape(shape, order=node["order"])
         case "labels":
-            items = np.fromiter(unpack(node["items"], pools), dtype=object)
+            items = np.fromiter(unpack(node["items"], pools, plain), dtype=object)
             return items.astype(str if node["text"] else object).reshape(node["shape"])
         case "scalar":
-            return unpack(node["value"], pools)[()]
+            return unpack(node["value"], pools, plain)[()]
         case "tuple" | "set" | "frozenset" as kind:
-            return _COLLECTIONS[kind](unpack(node["items"], pools))
+            return _COLLECTIONS[kind](unpack(node["items"], pools, plain))
         case "dict":
-            return dict(unpack(node["items"], pools))
+            return dict(unpack(node["items"], pools, plain))
         case "timestamp":
             return pd.Timestamp(node["value"])
         case "timedelta":
@@ -58,9 +58,11 @@ def unpack(node: Any, pools: Pools) -> Any:
         case "dataset":
             import xarray as xr
 
-            return xr.Dataset.from_dict(unpack(node["value"], pools))
+            return xr.Dataset.from_dict(unpack(node["value"], pools, plain))
         case "object":
-            fields = {name: unpack(value, pools) for name, value in node["fields"].items()}
+            fields = {name: unpack(value, pools, plain) for name, value in node["fields"].items()}
+            if plain:
+                return {"class": node["class"], **fields}
             return _restore(stored_class(node["class"], node["module"]), fields)
     raise InputError(f"it holds a {quote(node['type'])}, which this version cannot load")
 

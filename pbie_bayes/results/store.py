@@ -1,5 +1,6 @@
 """`save` and `load`: results and fitted estimators as netCDF files that hold no code."""
 
+import importlib
 import io
 import json
 import zlib
@@ -12,9 +13,19 @@ import numpy as np
 
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.results.files import PathLike, atomic_write
+from pbie_bayes.results.format_1 import MIGRATIONS
 from pbie_bayes.results.packing import Pools, pack, unpack
 from pbie_bayes.results.storable import stored_name
 from pbie_bayes.results.tree import FORMAT, FORMAT_VERSION, header, to_json
+
+ESTIMATORS = {
+    "pbie-classifier": "PBIEClassifier",
+    "published-pbie-classifier": "PublishedPBIEClassifier",
+    "time-decay-logistic-regression": "TimeDecayLogisticRegression",
+    "bagged-binning-regressor": "BaggedBinningRegressor",
+    "binning-regressor": "BinningRegressor",
+}
+"""The name in a file, and the public class. Each has `to_state` and `from_state`."""
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _DAMAGE = (OSError, RuntimeError, LookupError, TypeError, ValueError, AttributeError)
@@ -23,7 +34,7 @@ _DAMAGE = (OSError, RuntimeError, LookupError, TypeError, ValueError, AttributeE
 def save(obj: object, path: PathLike) -> None:
     """Store a result or an estimator of this package. A failed write leaves the old file whole."""
     # Built in memory: HDF5 does not recover cleanly from a full disk.
-    content = _model_bytes(obj) if stored_name(type(obj)) else _result_bytes(obj)
+    content = _model_bytes(obj) if stored_name(type(obj)) or _kind(obj) else _result_bytes(obj)
     with atomic_write(path) as scratch:
         scratch.write_bytes(content)
 
@@ -84,7 +95,21 @@ def _text(file: h5py.File, attribute: str) -> str:
     return value.decode() if isinstance(value, bytes) else str(value)
 
 
-def _model_bytes(model: object) -> memoryview:
+def _kind(model: object) -> str | None:
+    """The stored name of one of the package's estimators. A subclass has none."""
+    name = type(model).__name__
+    ours = name in ESTIMATORS.values() and type(model) is _estimator(name)
+    kinds = {name: kind for kind, name in ESTIMATORS.items()}
+    return kinds[name] if ours and hasattr(model, "to_state") else None
+
+
+def _estimator(name: str) -> Any:
+    return getattr(importlib.import_module("pbie_bayes"), name)
+
+
+def _model_bytes(model: Any) -> memoryview:
+    if kind := _kind(model):
+        model = {"estimator": kind, "state": model.to_state()}
     tree, pools = pack(model)
     description = json.dumps(tree, separators=(",", ":"))
     buffer = io.BytesIO()
@@ -101,7 +126,13 @@ def _read_model(file: h5py.File) -> Any:
     pools = {name: file[name][()] for name in file if not name.endswith("_index")}
     if _checksum(description, pools) != np.asarray(file.attrs["crc32"]).item():
         raise ValueError("The checksum does not match.")
-    return unpack(json.loads(description), pools)
+    tree = json.loads(description)
+    stored = unpack(tree, pools)
+    if (kind := stored.get("class")) in MIGRATIONS:
+        stored = {"estimator": kind, "state": MIGRATIONS[kind](stored)}
+    elif kind:
+        return unpack(tree, pools, plain=False)
+    return _estimator(ESTIMATORS[stored["estimator"]]).from_state(stored["state"])
 
 
 def _checksum(description: str, pools: Pools) -> int:

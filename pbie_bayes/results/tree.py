@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT = "pbie-bayes"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "sklearn", "numba", "pymc", "nutpie", "arviz")
 
 

@@ -127,9 +127,9 @@ def test_foreign_newer_and_absent_files(tmp_path, result):
         file["other"] = h5py.ExternalLink(str(tmp_path / "other.nc"), "/")
     with pytest.raises(InputError, match="refers to other files"):
         load(path)
-    result.attrs["format_version"] = 2
+    result.attrs["format_version"] = 3
     save(result, path)
-    with pytest.raises(InputError, match=r"newer format 2.*upgrade"):
+    with pytest.raises(InputError, match=r"newer format 3.*upgrade"):
         load(path)
 
 

@@ -1,0 +1,7 @@
+"""The states of the forecasters that were stored in format 1."""
+
+from collections.abc import Callable
+
+from pbie_bayes.inputs.arrays import State
+
+MIGRATIONS: dict[str, Callable[[State], State]] = {}
