@@ -16,7 +16,7 @@ from scipy.stats import beta
 from pbie_bayes import PBIEClassifier, PublishedPBIEClassifier, TimeDecayLogisticRegression
 from pbie_bayes.bayes import Sampler
 from pbie_bayes.checks.comparison import compare
-from pbie_bayes.checks.verdicts import judge
+from pbie_bayes.verification.verdicts import judge
 
 FORMS = ("PublishedPBIEClassifier", "PBIEClassifier", "TimeDecayLogisticRegression")
 

@@ -14,7 +14,7 @@ import arviz as az
 import numpy as np
 
 from pbie_bayes import TimeDecayLogisticRegression, bayes, datasets
-from pbie_bayes.forecast.logistic import log_likelihood
+from pbie_bayes.forecast.posterior.logistic import log_likelihood
 
 
 def scores(seed):

@@ -14,8 +14,8 @@ import pandas as pd
 from scipy.special import expit
 
 from pbie_bayes import PBIEClassifier, PublishedPBIEClassifier, TimeDecayLogisticRegression, bayes
-from pbie_bayes.checks import estimates
 from pbie_bayes.checks.twin import closed_form
+from pbie_bayes.verification import estimates
 
 CENTRE = {"rows": 160, "features": 20, "signal": 2, "events": 0.5, "half-life": None}
 CHANGES = [

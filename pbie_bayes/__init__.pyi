@@ -8,11 +8,11 @@ from .binning import BaggedBinningRegressor as BaggedBinningRegressor
 from .binning import BinningRegressor as BinningRegressor
 from .checks import check_propositions as check_propositions
 from .checks import crosscheck as crosscheck
+from .files.tables import read_table as read_table
 from .forecast import PBIEClassifier as PBIEClassifier
 from .forecast import PublishedPBIEClassifier as PublishedPBIEClassifier
 from .forecast import TimeDecayLogisticRegression as TimeDecayLogisticRegression
 from .forecast import backtest as backtest
 from .inputs import InputError as InputError
-from .inputs import read_table as read_table
 from .results import load as load
 from .results import save as save

@@ -18,7 +18,7 @@ import pymc as pm
 from pbie_bayes.bayes import graphs
 from pbie_bayes.bayes.blocks import ROW_DIMS, row_values
 from pbie_bayes.bayes.data import ModelData
-from pbie_bayes.forecast.logistic import log_likelihood
+from pbie_bayes.forecast.posterior.logistic import log_likelihood
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.errors import InputError
 

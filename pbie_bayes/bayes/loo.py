@@ -24,7 +24,7 @@ from scipy.special import expit, logsumexp
 
 from pbie_bayes.bayes import graphs
 from pbie_bayes.bayes.fit import Fit
-from pbie_bayes.forecast.logistic import log_likelihood
+from pbie_bayes.forecast.posterior.logistic import log_likelihood
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.settings import Seed, as_rng
 

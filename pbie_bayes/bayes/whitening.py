@@ -14,7 +14,7 @@ import pytensor.tensor as pt
 from pymc.distributions.transforms import Transform
 from scipy.linalg import qr
 
-from pbie_bayes.forecast.logistic import gram
+from pbie_bayes.forecast.posterior.logistic import gram
 from pbie_bayes.inputs.arrays import Floats
 
 BEND = 5.0

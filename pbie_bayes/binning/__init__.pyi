@@ -1,4 +1,4 @@
-from .bagged import BaggedBinningRegressor as BaggedBinningRegressor
+from .bagged.regressor import BaggedBinningRegressor as BaggedBinningRegressor
 from .base import UnboundedWarning as UnboundedWarning
-from .reliability import optimal_reliability as optimal_reliability
-from .single import BinningRegressor as BinningRegressor
+from .partition.regressor import BinningRegressor as BinningRegressor
+from .partition.reliability import optimal_reliability as optimal_reliability

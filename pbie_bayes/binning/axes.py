@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pbie_bayes.binning.kernels import kernel
-from pbie_bayes.binning.selection import canonical_order
+from pbie_bayes.binning.partition.selection import canonical_order
 from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.results.storable import storable
 

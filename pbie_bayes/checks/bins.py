@@ -10,11 +10,11 @@ from sklearn.base import clone
 
 from pbie_bayes.bayes.conjugate import bin_dirichlet
 from pbie_bayes.bayes.sampling import Sampler, sample
-from pbie_bayes.binning.single import BinningRegressor
-from pbie_bayes.checks import estimates
-from pbie_bayes.checks.verdicts import Comparison, judge
+from pbie_bayes.binning.partition.regressor import BinningRegressor
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.settings import Seed, as_rng
+from pbie_bayes.verification import estimates
+from pbie_bayes.verification.verdicts import Comparison, judge
 
 LEVELS = (0.2, 0.4, 0.6, 0.8)
 """The quantiles of a bin at which its CDF is compared."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pbie_bayes.binning.reliability import optimal_reliability
+from pbie_bayes.binning.partition.reliability import optimal_reliability
 from pbie_bayes.checks.held_out import BASE_RATE, held_out_forecasts
 from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.inputs.settings import Seed, as_rng

@@ -22,13 +22,13 @@ from pbie_bayes.checks.future import leave_future_out
 from pbie_bayes.checks.quantities import compare_other, compare_twin
 from pbie_bayes.checks.simulation import simulation_calibration
 from pbie_bayes.checks.twin import Twin, closed_form, is_published, sample_twin
-from pbie_bayes.checks.verdicts import Comparison, judge
 from pbie_bayes.checks.world import spread_over
 from pbie_bayes.forecast.base import Forecaster, binary_outcome
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.roles import as_table
 from pbie_bayes.inputs.settings import Seed, as_rng
 from pbie_bayes.results.tree import new_result
+from pbie_bayes.verification.verdicts import Comparison, judge
 
 
 @dataclass(frozen=True)

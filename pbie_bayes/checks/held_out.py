@@ -10,13 +10,13 @@ from scipy.special import expit
 from sklearn.base import clone
 
 from pbie_bayes.forecast.base import binary_outcome
-from pbie_bayes.forecast.logistic import posterior_mode, with_intercept
-from pbie_bayes.forecast.splits import forward_splits
+from pbie_bayes.forecast.posterior.logistic import posterior_mode, with_intercept
 from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.inputs.design import Design
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.roles import Roles, as_table
 from pbie_bayes.inputs.settings import Seed, as_rng
+from pbie_bayes.inputs.splits import forward_splits
 
 BASE_RATE, LOGISTIC, EXPERT = "base rate", "plain logistic", "expert alone"
 FOLDS = 5

@@ -8,7 +8,7 @@ import xarray as xr
 from scipy.special import betaincinv
 from sklearn.base import clone
 
-from pbie_bayes.binning.single import BinningRegressor
+from pbie_bayes.binning.partition.regressor import BinningRegressor
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.metrics.intervals import coverage, coverage_by_group, interval_score, mean_width

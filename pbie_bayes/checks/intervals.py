@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing
 
 from pbie_bayes.binning.base import ConformalRegressor, UnboundedWarning
 from pbie_bayes.binning.features import responses
-from pbie_bayes.binning.single import BinningRegressor
+from pbie_bayes.binning.partition.regressor import BinningRegressor
 from pbie_bayes.checks.interval_coverage import coverage_groups, held_out_rows
 from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.inputs.errors import InputError

@@ -19,12 +19,13 @@ from scipy.special import expit
 from sklearn.base import clone
 
 from pbie_bayes import bayes  # loads PyMC only when something is sampled
-from pbie_bayes.checks import estimates, twin
-from pbie_bayes.checks.verdicts import critical_z
+from pbie_bayes.checks import twin
 from pbie_bayes.checks.world import World
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.roles import as_table
 from pbie_bayes.inputs.settings import Seed, as_rng
+from pbie_bayes.verification import estimates
+from pbie_bayes.verification.verdicts import critical_z
 
 STATEMENTS = {
     "P1": "P_final lies in [0, 1] for all admissible inputs.",

@@ -13,12 +13,12 @@ from scipy.special import expit
 from pbie_bayes.bayes.conjugate import beta_shapes
 from pbie_bayes.bayes.fit import Fit
 from pbie_bayes.bayes.sampling import Run
-from pbie_bayes.checks import estimates
-from pbie_bayes.checks.estimates import Estimate
 from pbie_bayes.checks.twin import Twin, is_published, mix_scenarios, scenario_share
-from pbie_bayes.checks.verdicts import Comparison
-from pbie_bayes.forecast.quadrature import logistic_normal
+from pbie_bayes.forecast.posterior.quadrature import logistic_normal
 from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.verification import estimates
+from pbie_bayes.verification.estimates import Estimate
+from pbie_bayes.verification.verdicts import Comparison
 
 ROUNDING = 1e-6
 """The relative error allowed in a sum, or in a Beta's shape."""

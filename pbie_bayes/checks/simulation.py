@@ -19,7 +19,7 @@ from pbie_bayes.bayes.data import ModelData
 from pbie_bayes.bayes.fit import fit_model
 from pbie_bayes.bayes.sampling import Sampler
 from pbie_bayes.checks.quantities import coefficients
-from pbie_bayes.forecast.logistic import log_likelihood, with_intercept
+from pbie_bayes.forecast.posterior.logistic import log_likelihood, with_intercept
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.roles import as_table

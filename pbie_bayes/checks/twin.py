@@ -16,9 +16,9 @@ from scipy.special import expit
 
 from pbie_bayes import bayes  # loads PyMC only when something is sampled
 from pbie_bayes.forecast.base import LeakWarning
-from pbie_bayes.forecast.logistic import with_intercept
-from pbie_bayes.forecast.published import PublishedPBIEClassifier
-from pbie_bayes.forecast.quadrature import logistic_normal
+from pbie_bayes.forecast.posterior.logistic import with_intercept
+from pbie_bayes.forecast.posterior.quadrature import logistic_normal
+from pbie_bayes.forecast.published.classifier import PublishedPBIEClassifier
 from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.inputs.roles import Rows
 

@@ -11,7 +11,7 @@ from scipy.special import expit
 from sklearn.base import clone
 
 from pbie_bayes.checks.twin import N_QUERIES
-from pbie_bayes.forecast.logistic import gram, with_intercept
+from pbie_bayes.forecast.posterior.logistic import gram, with_intercept
 from pbie_bayes.inputs.arrays import Floats, Ints
 
 N_FEATURES = 6

@@ -41,8 +41,8 @@ def run(args: Namespace) -> int:
     data = read_training(args)  # before the slow imports, so that bad input is refused at once
 
     from pbie_bayes.bayes.data import refuse_oversize
-    from pbie_bayes.forecast.default import PBIEClassifier
-    from pbie_bayes.forecast.published import PublishedPBIEClassifier
+    from pbie_bayes.forecast.default.classifier import PBIEClassifier
+    from pbie_bayes.forecast.published.classifier import PublishedPBIEClassifier
 
     refuse_oversize(len(data.y))
 

@@ -29,7 +29,7 @@ def run(args: Namespace) -> int:
 
     from pbie_bayes.checks.evaluation import evaluate_forecaster
     from pbie_bayes.cli.outputs import write_outputs
-    from pbie_bayes.forecast.default import PBIEClassifier
+    from pbie_bayes.forecast.default.classifier import PBIEClassifier
     from pbie_bayes.report.calibration import scheme, score_table, verdicts
 
     estimator = PBIEClassifier(time_column=data.time_column, expert_column=data.expert_column)

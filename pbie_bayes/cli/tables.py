@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from pbie_bayes.files.tables import read_table, read_written_and_typed
 from pbie_bayes.inputs.errors import InputError, listing
-from pbie_bayes.inputs.tables import read_table, read_written_and_typed
 from pbie_bayes.inputs.training import Training, select_training
 
 _FILE_OPTIONS = ("dates", "decimal", "sheet", "encoding", "header_row", "separator")

@@ -10,11 +10,11 @@ import xarray as xr
 from sklearn.base import clone
 
 from pbie_bayes.forecast.base import binary_outcome
-from pbie_bayes.forecast.splits import forward_splits
 from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.roles import Column, Roles, as_table
 from pbie_bayes.inputs.settings import as_count
+from pbie_bayes.inputs.splits import forward_splits
 from pbie_bayes.metrics import brier_score, log_loss
 from pbie_bayes.runner import run_cells
 

@@ -13,7 +13,7 @@ from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from pbie_bayes.forecast.decay import NEGLIGIBLE, decay_rate, decay_weights
-from pbie_bayes.forecast.logistic import Gaussian
+from pbie_bayes.forecast.posterior.logistic import Gaussian
 from pbie_bayes.inputs.arrays import Bools, Floats, Ints
 from pbie_bayes.inputs.design import Design
 from pbie_bayes.inputs.errors import InputError

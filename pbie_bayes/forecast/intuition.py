@@ -11,8 +11,8 @@ import xarray as xr
 from pbie_bayes.forecast import equations
 from pbie_bayes.forecast.decay import decay_weights
 from pbie_bayes.forecast.equations import Values
-from pbie_bayes.forecast.splits import forward_cuts
 from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.inputs.splits import forward_cuts
 from pbie_bayes.metrics import expected_calibration_error
 from pbie_bayes.results.storable import storable
 

@@ -9,10 +9,10 @@ from scipy.special import expit, ndtri
 from sklearn.utils import Tags
 
 from pbie_bayes.forecast.base import Forecaster
-from pbie_bayes.forecast.likelihoods import Logistic
-from pbie_bayes.forecast.logistic import Gaussian, with_intercept
-from pbie_bayes.forecast.propagation import Prior, propagate
-from pbie_bayes.forecast.quadrature import logistic_normal
+from pbie_bayes.forecast.posterior.likelihoods import Logistic
+from pbie_bayes.forecast.posterior.logistic import Gaussian, with_intercept
+from pbie_bayes.forecast.posterior.propagation import Prior, propagate
+from pbie_bayes.forecast.posterior.quadrature import logistic_normal
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.design import Design
 from pbie_bayes.inputs.errors import InputError

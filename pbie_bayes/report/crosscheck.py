@@ -5,7 +5,6 @@ from dataclasses import replace
 import pandas as pd
 import xarray as xr
 
-from pbie_bayes.checks.verdicts import VERDICTS
 from pbie_bayes.inputs.errors import counted, listing
 from pbie_bayes.plots import crosscheck as plots
 from pbie_bayes.plots.diagnostics import plot_weight_rules
@@ -13,6 +12,7 @@ from pbie_bayes.plots.propositions import plot_consistency, plot_monotonicity
 from pbie_bayes.report import calibration, diagnostics
 from pbie_bayes.report.page import Block, Details, Page, Section, Verdict, figure, table
 from pbie_bayes.results.tree import settings_of
+from pbie_bayes.verification.verdicts import VERDICTS
 
 FAMILIES = {
     "n_eff": "The sum of the decay weights",

@@ -1,7 +1,6 @@
 """The allow-list of classes that a model file may hold."""
 
 import importlib
-import pkgutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -48,6 +47,7 @@ def stored_class(name: str, module: str) -> type:
 
 
 def _modules() -> Iterator[str]:
+    root = Path(__file__).parents[2]
     for home in _HOMES:
-        for module in pkgutil.iter_modules([str(Path(__file__).parents[1] / home)]):
-            yield f"pbie_bayes.{home}.{module.name}"
+        for path in sorted((root / "pbie_bayes" / home).rglob("[a-z]*.py")):
+            yield ".".join(path.relative_to(root).with_suffix("").parts)

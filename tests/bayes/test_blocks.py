@@ -8,7 +8,7 @@ from pbie_bayes import InputError, bayes
 from pbie_bayes.bayes import graphs
 from pbie_bayes.bayes.blocks import row_values
 from pbie_bayes.bayes.conjugate import beta_shapes
-from pbie_bayes.checks import estimates
+from pbie_bayes.verification import estimates
 
 
 def density(model, name, **values):

@@ -12,9 +12,9 @@ from sklearn.preprocessing import OneHotEncoder
 
 from pbie_bayes import BaggedBinningRegressor, InputError, metrics, save
 from pbie_bayes.binning import UnboundedWarning
-from pbie_bayes.binning.bagging import between_rows
+from pbie_bayes.binning.bagged.bagging import between_rows
+from pbie_bayes.binning.bagged.ensemble import MIDDLE
 from pbie_bayes.binning.cross_fitting import cross_fit
-from pbie_bayes.binning.ensemble import MIDDLE
 from pbie_bayes.datasets import GENERATORS, make_regression_data
 
 

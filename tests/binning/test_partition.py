@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pbie_bayes import BinningRegressor, InputError
-from pbie_bayes.binning.sweep import sweep
+from pbie_bayes.binning.partition.sweep import sweep
 from pbie_bayes.datasets import load_faithful, load_mcycle, make_regression_data
 
 

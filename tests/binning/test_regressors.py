@@ -175,7 +175,7 @@ def test_fits_in_threads_agree(Model):
 def test_kernels_work_where_no_cache_can_be_written():
     """With only this locator, and no folder for it, numba finds nowhere to cache."""
     code = (
-        "import numpy as np; from pbie_bayes.binning.partition import bin_of_sorted as f;"
+        "import numpy as np; from pbie_bayes.binning.partition.cuts import bin_of_sorted as f;"
         "print(f(np.arange(3.0), np.array([-np.inf, 1.5, np.inf])), f.stats.cache_path)"
     )
     env = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": ""}

@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pbie_bayes import BinningRegressor
-from pbie_bayes.binning import UnboundedWarning, crps_score
-from pbie_bayes.binning.knn_score import Neighbours
+from pbie_bayes.binning import UnboundedWarning
+from pbie_bayes.binning.partition import crps_score
+from pbie_bayes.binning.partition.knn_score import Neighbours
 
 samples = st.lists(st.integers(0, 12), min_size=1, max_size=9).map(sorted)
 quick = settings(max_examples=80, derandomize=True, deadline=None)

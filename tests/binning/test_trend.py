@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pbie_bayes.binning.trend import _Basis, _smooth, fit_trend
+from pbie_bayes.binning.bagged.trend import _Basis, _smooth, fit_trend
 
 
 @pytest.mark.parametrize("kind", range(3))

@@ -19,8 +19,8 @@ from pbie_bayes import (
 from pbie_bayes.bayes import Sampler
 from pbie_bayes.bayes.data import MAX_ROWS
 from pbie_bayes.checks.comparison import compare
-from pbie_bayes.checks.verdicts import judge
 from pbie_bayes.forecast import equations
+from pbie_bayes.verification.verdicts import judge
 
 ROLES = {"time_column": "time", "expert_column": "expert"}
 FORMS = {

@@ -1,9 +1,9 @@
 import numpy as np
 from scipy.stats import norm
 
-from pbie_bayes.checks import estimates
-from pbie_bayes.checks.estimates import Estimate
-from pbie_bayes.checks.verdicts import Comparison, judge
+from pbie_bayes.verification import estimates
+from pbie_bayes.verification.estimates import Estimate
+from pbie_bayes.verification.verdicts import Comparison, judge
 
 
 def verdicts(closed, claim="identity", tolerance=0.0, ok=True):

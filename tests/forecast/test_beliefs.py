@@ -3,8 +3,8 @@ import pytest
 from scipy import optimize, stats
 from scipy.special import expit, softmax
 
-from pbie_bayes.forecast.beliefs import Belief, Member, match_beta, mixture_interval
-from pbie_bayes.forecast.stacking import stacking_weights
+from pbie_bayes.forecast.default.beliefs import Belief, Member, match_beta, mixture_interval
+from pbie_bayes.forecast.default.stacking import stacking_weights
 
 MEANS, SDS, WEIGHTS = np.array([-2.0, 1.0]), np.array([0.3, 1.5]), np.array([0.7, 0.3])
 BELIEFS = [Belief.from_log_odds(MEANS[[k]], SDS[[k]] ** 2) for k in range(2)]

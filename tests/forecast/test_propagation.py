@@ -6,10 +6,10 @@ import pytest
 from scipy.special import expit, log_expit, log_ndtr, softmax
 
 from pbie_bayes import InputError, TimeDecayLogisticRegression
-from pbie_bayes.forecast.likelihoods import Censored, Logistic
-from pbie_bayes.forecast.logistic import with_intercept
-from pbie_bayes.forecast.propagation import Prior, propagate
-from pbie_bayes.forecast.quadrature import logistic_normal
+from pbie_bayes.forecast.posterior.likelihoods import Censored, Logistic
+from pbie_bayes.forecast.posterior.logistic import with_intercept
+from pbie_bayes.forecast.posterior.propagation import Prior, propagate
+from pbie_bayes.forecast.posterior.quadrature import logistic_normal
 
 Z = np.linspace(-12, 12, 200_001)
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pbie_bayes import InputError, read_table
-from pbie_bayes.inputs import formats, tables
+from pbie_bayes.files import formats, tables
 from pbie_bayes.inputs.values import as_numbers, as_time
 
 CLEAN = pd.DataFrame(

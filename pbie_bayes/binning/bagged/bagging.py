@@ -1,0 +1,151 @@
+"""Conditional quantiles of y along x, averaged over optimal partitions of subsamples.
+
+Half of the partitions bin y itself, which suits steps and counts. The others bin its residuals
+from a smooth trend, over their spread, which suits slopes. Quantiles are averaged, not ECDFs.
+"""
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from pbie_bayes.binning.bagged.trend import fit_trend
+from pbie_bayes.binning.kernels import kernel
+from pbie_bayes.binning.partition.cuts import Partitions, Sample, bin_of_sorted, candidate_edges
+from pbie_bayes.binning.partition.selection import ladder
+from pbie_bayes.binning.partition.sweep import first_groups
+from pbie_bayes.inputs.arrays import Bools, Floats, Ints
+
+_TAIL = ndtr(np.arange(-3.3, -2, 0.2))
+SHARES = np.concatenate([_TAIL, np.arange(2, 79) / 80, 1 - _TAIL[::-1]])
+"""The probabilities at which quantiles are tabulated. Stored models depend on them."""
+_NORMAL = ndtri(SHARES)
+
+SUBSAMPLE = 0.63
+"""The share of the rows that one partition sees, drawn without replacement."""
+
+
+def quantile_table(
+    x: Floats, y: Floats, n_partitions: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Knots along x, and the quantiles of y at `SHARES` at each; for rows in order of x."""
+    n = len(x)
+    edges = candidate_edges(x, np.ones(n, bool), int(np.clip(3 * np.sqrt(n), 48, 511)))
+    groups = bin_of_sorted(x, edges)
+    starts = np.searchsorted(x, edges)
+    middles = x[(starts[:-1] + starts[1:] - 1) // 2]
+    trend, residuals, spread = fit_trend(x, y)
+    bags = max(1, n_partitions // 2)
+    size = int(np.clip(1.2 * np.sqrt(n), 10, 30))  # the least bin; a shape alone needs more rows
+    plain, plain_crps = _bag(Sample.of(x, y), edges, groups, bags, size, rng)
+    shape, shape_crps = _bag(Sample.of(x, residuals / spread), edges, groups, bags, 2 * size, rng)
+
+    span = x[-1] - x[0]
+    knots = np.unique(np.concatenate([middles, trend.knots, [x[0] - span, x[-1] + span]]))
+    place = np.interp(knots, middles, np.arange(len(middles)))
+    centre, scale = trend.centre_at(knots)[:, None], trend.spread_at(knots)[:, None]
+    table = centre + scale * between_rows(shape, place)
+    share = _plain_share(plain_crps, shape_crps * spread.mean())
+    table += share * (between_rows(plain, place) - table)
+    return knots, np.maximum.accumulate(table.clip(*_walls(y)), axis=1)
+
+
+def between_rows(table: Floats, place: Floats) -> Floats:
+    """The table at fractional row numbers, by linear interpolation."""
+    row = place.astype(np.intp)
+    first = table[row]
+    return first + (place - row)[..., None] * (table[np.minimum(row + 1, len(table) - 1)] - first)
+
+
+def _plain_share(plain_crps: float, smooth_crps: float) -> float:
+    """The weight of the partitions of y itself: a third, at equal held-out CRPS."""
+    if plain_crps >= 100 * smooth_crps:
+        return float(plain_crps == 0)
+    return 1 / (1 + 2 * (plain_crps / smooth_crps) ** 6)
+
+
+def _walls(y: Floats) -> tuple[float, float]:
+    """Limits on the quantiles. Responses that pile up at an extreme, as zeros do, mark one."""
+    pile = max(3, 0.02 * len(y))
+    low, high = y.min(), y.max()
+    return (
+        low if np.count_nonzero(y == low) >= pile else -np.inf,
+        high if np.count_nonzero(y == high) >= pile else np.inf,
+    )
+
+
+def _bag(
+    sample: Sample, edges: Floats, groups: Ints, bags: int, size: int, rng: np.random.Generator
+) -> tuple[Floats, float]:
+    """Each group's mean quantiles over the bags, and the mean out-of-bag CRPS at the best K.
+
+    The bags take different K, spread over those whose out-of-bag CRPS is near the least.
+    """
+    n, n_groups = len(groups), len(edges) - 1
+    m = max(2, round(SUBSAMPLE * n))
+    size = min(m, size)
+    sizes = ladder(max(1, min(m // size, n_groups, int(0.75 * np.sqrt(n)), 128)), 1.25)
+    found, scores = [], np.zeros(len(sizes))
+    for _ in range(bags):
+        fits = rng.permutation(n) < m
+        # A group that the bag missed joins the one before it.
+        present = np.bincount(groups, fits, n_groups) > 0
+        own = np.maximum(np.cumsum(present) - 1, 0)
+        candidates = np.concatenate([edges[:1], edges[:-1][present][1:], edges[-1:]])
+        partitions = Partitions.search(sample, fits, candidates, int(sizes[-1]), size)
+        possible = int(np.count_nonzero(partitions.costs < np.inf))
+        scores += partitions.held_out(np.minimum(sizes, possible))
+        found.append((partitions, own, possible))
+
+    least = scores.min()
+    weights = np.exp(-n / 2 * (scores / least - 1)) if least > 0 else scores == 0
+    draws = np.cumsum(weights).searchsorted((np.arange(bags) + 0.5) / bags * weights.sum())
+    table = np.zeros((n_groups, len(SHARES)))
+    for (partitions, own, possible), n_bins in zip(found, sizes[draws], strict=True):
+        starts = first_groups(partitions.back, min(n_bins, possible))
+        bins = starts.searchsorted(np.arange(starts[-1]), "right") - 1
+        responses, offsets = _sort_into_bins(
+            sample.values, partitions.groups, partitions.fits, bins
+        )
+        extreme = ndtri(1 - 1 / (np.diff(offsets) + 1))
+        table += _bin_quantiles(responses, offsets, extreme, SHARES, _NORMAL)[bins[own]]
+    return table / bags, least / (bags * max(1, n - m))
+
+
+@kernel
+def _sort_into_bins(values: Floats, groups: Ints, fits: Bools, bins: Ints) -> tuple[Floats, Ints]:
+    """The marked values, bin by bin and still rising within each, and where each bin starts."""
+    offsets = np.zeros(bins[-1] + 3, np.intp)
+    for row in range(len(values)):
+        offsets[bins[groups[row]] + 2] += fits[row]
+    for b in range(2, len(offsets)):
+        offsets[b] += offsets[b - 1]
+    responses = np.empty(offsets[-1])
+    for row in range(len(values)):
+        if fits[row]:
+            b = bins[groups[row]] + 1
+            responses[offsets[b]] = values[row]
+            offsets[b] += 1
+    return responses, offsets[:-1]
+
+
+@kernel
+def _bin_quantiles(
+    responses: Floats, offsets: Ints, extreme: Floats, shares: Floats, normal: Floats
+) -> Floats:
+    """The i-th of m responses is the quantile i / (m + 1). Past the extremes the tails are normal.
+
+    `normal` holds the normal scores of `shares`, and `extreme` that of each bin's m / (m + 1).
+    """
+    table = np.empty((len(extreme), len(shares)))
+    for b in range(len(extreme)):
+        y = responses[offsets[b] : offsets[b + 1]]
+        m = len(y)
+        median = y[(m - 1) // 2] / 2 + y[m // 2] / 2
+        for j in range(len(shares)):
+            place = shares[j] * (m + 1) - 1
+            if 0 <= place < m - 1:
+                i = int(place)
+                table[b, j] = y[i] + (place - i) * (y[i + 1] - y[i])
+            else:
+                end = y[0] if place < 0 else y[m - 1]
+                table[b, j] = median + (end - median) * abs(normal[j]) / extreme[b]
+    return table

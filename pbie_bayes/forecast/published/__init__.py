@@ -1,0 +1,1 @@
+"""PBIE Pro exactly as published."""

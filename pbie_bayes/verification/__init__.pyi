@@ -1,0 +1,1 @@
+from .verdicts import judge as judge
