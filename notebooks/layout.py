@@ -17,8 +17,7 @@ import xarray as xr
 from pbie_bayes import read_table, save
 from pbie_bayes.inputs.query import Choice, Range
 from pbie_bayes.report import write_report
-from pbie_bayes.report.fragment import fragment
-from pbie_bayes.report.page import Block, image, table
+from pbie_bayes.report.page import Block, fragment, image, table
 from pbie_bayes.results.files import write_csv
 
 WIDE = (9.6, 3.4)
