@@ -1,11 +1,125 @@
-"""The time-ordered splitter."""
+"""The one splitter: hold out new rows, new groups or later times."""
 
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.inputs.repeats import repeated_rows
+from pbie_bayes.inputs.settings import Seed, as_count, as_rng
+
+type Target = Literal["new rows", "new groups", "later times"]
+
+
+@runtime_checkable
+class Splitter(Protocol):
+    """A scikit-learn cross-validator, such as `GroupKFold(5)`."""
+
+    def split(self, X: Any, y: Any, groups: Any) -> Iterable[tuple[Ints, Ints]]: ...
+
+    def get_n_splits(self, X: Any, y: Any, groups: Any) -> int: ...
+
+
+@dataclass(frozen=True)
+class Splits:
+    """(train, test) row numbers, and what a score on the test rows is an estimate for."""
+
+    pairs: list[tuple[Ints, Ints]]
+    target: Target
+    units: Ints
+    """Each row's independent unit. A standard error should count these, and not the rows."""
+
+    def __iter__(self) -> Iterator[tuple[Ints, Ints]]:
+        return iter(self.pairs)
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+
+def held_out_splits(
+    X: np.ndarray | pd.DataFrame,
+    y: ArrayLike,
+    *,
+    groups: ArrayLike | None = None,
+    time: Floats | None = None,
+    strata: ArrayLike | None = None,
+    cv: int | Splitter = 5,
+    random_state: Seed = 0,
+) -> Splits:
+    """Split rows so that no test row has a copy, a fellow of its group or a successor in training.
+
+    With `time`, the later half of the rows is tested in `cv` blocks, each after its training rows.
+    Otherwise every row is tested once, in `cv` folds that share out each value of `strata` evenly.
+    A scikit-learn splitter is followed, less the training rows that share a unit with a test row.
+    Where nothing can be held out there are no pairs.
+
+    >>> splits = held_out_splits(np.eye(4), [0, 1, 0, 1], groups=["a", "a", "b", "b"])
+    >>> splits.target, sorted(test.tolist() for _, test in splits)
+    ('new groups', [[0, 1], [2, 3]])
+    """
+    units = independent_units(X, y, groups)
+    target: Target = "new rows" if groups is None else "new groups"
+    if isinstance(cv, Splitter):
+        pairs = _follow(cv, X, y, None if groups is None else units, units)
+        return Splits(pairs, target if time is None else "later times", units)
+    n_folds = as_count(cv, "cv, unless a scikit-learn splitter,", 2)
+    if time is not None:
+        # Where the last time stamp holds over half of the rows, the cut comes just before it.
+        min_train = min(len(time) // 2, int((time < time.max()).sum()))
+        return Splits(
+            forward_splits(time, n_folds, min_train) if min_train else [], "later times", units
+        )
+    fold = deal_folds(units, n_folds, random_state, strata)
+    tested = [fold == k for k in range(fold.max() + 1)] if fold.any() else []
+    return Splits([(np.flatnonzero(~rows), np.flatnonzero(rows)) for rows in tested], target, units)
+
+
+def independent_units(
+    X: np.ndarray | pd.DataFrame, y: ArrayLike, groups: ArrayLike | None = None
+) -> Ints:
+    """A code from 0 for each row: its group's or, without groups, one shared with its copies."""
+    if groups is None:
+        return repeated_rows(X, y)
+    return pd.factorize(np.asarray(groups), sort=True, use_na_sentinel=False)[0]
+
+
+def deal_folds(
+    units: Ints, n_folds: int, random_state: Seed = 0, strata: ArrayLike | None = None
+) -> Ints:
+    """Each row's fold. Whole units are dealt at random, in turn, one stratum after another.
+
+    A unit whose rows differ in stratum, as in a 0/1 outcome, is placed by their mean code. With
+    fewer units than `n_folds`, each unit is a fold.
+    """
+    sizes = np.bincount(units)
+    order = as_rng(random_state).permutation(len(sizes))
+    if strata is not None:
+        codes = pd.factorize(np.asarray(strata), sort=True, use_na_sentinel=False)[0]
+        order = order[np.argsort((np.bincount(units, codes) / sizes)[order], kind="stable")]
+    fold = np.empty(len(sizes), np.intp)
+    fold[order] = np.arange(len(sizes)) % n_folds
+    return fold[units]
+
+
+def _follow(
+    cv: Splitter, X: Any, y: ArrayLike, groups: Ints | None, units: Ints
+) -> list[tuple[Ints, Ints]]:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            pairs = list(cv.split(X, y, groups))
+    except ValueError as error:
+        advice = " Name the groups with group_column." if "'groups'" in str(error) else ""
+        raise InputError(f"cv cannot split these rows: {error}{advice}") from None
+    purged = [(train[~np.isin(units[train], units[test])], test) for train, test in pairs]
+    return [(train, test) for train, test in purged if len(train) and len(test)]
 
 
 def forward_cuts(ordered_time: Floats, n_origins: int, min_train: int) -> Ints:
