@@ -5,7 +5,6 @@
 The posterior mean is the closed form ψ_post = (s + μ κ λ) / (n + κ λ).
 """
 
-import arviz as az
 import numpy as np
 import pymc as pm
 
@@ -22,6 +21,8 @@ def beta_binomial(mu, kappa, trust, outcome, weight) -> pm.Model:
 
 
 if __name__ == "__main__":
+    import arviz as az
+
     rng = np.random.default_rng(0)
     truth = {"theta": 0.65}
     outcome, weight = rng.random(200) < truth["theta"], 0.99 ** np.arange(200)

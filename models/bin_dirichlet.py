@@ -5,13 +5,14 @@ With s of the bin's m responses at or below a threshold, the posterior means of 
 `checks.crosscheck_bins` checks that for every bin of a fitted `BinningRegressor`.
 """
 
-import arviz as az
 import numpy as np
 from scipy.stats import norm
 
 from pbie_bayes import bayes
 
 if __name__ == "__main__":
+    import arviz as az
+
     thresholds = np.array([-1.0, -0.3, 0.3, 1.0])
     truth = {"cdf": norm.cdf(thresholds)}
     responses = np.random.default_rng(0).standard_normal(80)

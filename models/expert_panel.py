@@ -4,7 +4,6 @@ The bias, scale, noise and insight of each vary around those of the panel, so an
 reports borrows from the rest. Reports may be missing anywhere.
 """
 
-import arviz as az
 import numpy as np
 import pymc as pm
 from scipy.special import expit
@@ -29,6 +28,8 @@ def build(data: bayes.ModelData) -> pm.Model:
 
 
 if __name__ == "__main__":
+    import arviz as az
+
     rng = np.random.default_rng(0)
     truth = {
         "beta": np.array([0.8, -0.6]),

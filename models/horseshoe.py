@@ -3,7 +3,6 @@
 This is the regularised horseshoe of Piironen and Vehtari (2017).
 """
 
-import arviz as az
 import numpy as np
 import pymc as pm
 from scipy.special import expit
@@ -21,6 +20,8 @@ def build(data: bayes.ModelData) -> pm.Model:
 
 
 if __name__ == "__main__":
+    import arviz as az
+
     rng = np.random.default_rng(0)
     truth = {"beta": np.r_[2.0, -1.5, 1.0, np.zeros(12)]}
     x = rng.standard_normal((200, 15))

@@ -6,7 +6,6 @@
 A scale above 1 is overconfidence. An insight above 0 is knowledge that the features lack.
 """
 
-import arviz as az
 import numpy as np
 import pymc as pm
 from scipy.special import expit
@@ -28,6 +27,8 @@ def build(data: bayes.ModelData) -> pm.Model:
 
 
 if __name__ == "__main__":
+    import arviz as az
+
     rng = np.random.default_rng(0)
     truth = {"bias": 0.5, "scale": 1.4, "noise": 0.4, "insight": 0.7}
     truth["beta"] = np.array([0.7, -0.5, 0.0])

@@ -6,7 +6,6 @@ Rows are grouped by the probability that the expert gave. If the frequencies sta
 levels, κ is large. One event rate alone could not tell κ.
 """
 
-import arviz as az
 import numpy as np
 import pymc as pm
 
@@ -21,6 +20,8 @@ def build(data: bayes.ModelData) -> pm.Model:
 
 
 if __name__ == "__main__":
+    import arviz as az
+
     rng = np.random.default_rng(0)
     levels = np.r_[np.arange(0.05, 1, 0.1), 0.5]  # the last is for rows with no report
     truth = {"kappa": 30.0, "theta": rng.beta(30 * levels, 30 * (1 - levels))}

@@ -3,7 +3,6 @@
 l2 ~ LogNormal(1, 2)        β ~ N(0, I / l2)
 """
 
-import arviz as az
 import numpy as np
 import pymc as pm
 from scipy.special import expit
@@ -21,6 +20,8 @@ def build(data: bayes.ModelData) -> pm.Model:
 
 
 if __name__ == "__main__":
+    import arviz as az
+
     rng = np.random.default_rng(0)
     truth = {"l2": 16.0, "beta": rng.normal(0, 16**-0.5, 30)}
     x = rng.standard_normal((500, 30))

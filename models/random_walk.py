@@ -4,7 +4,6 @@
 over the whole training period, so the data say how fast to forget.
 """
 
-import arviz as az
 import numpy as np
 import pymc as pm
 from scipy.special import expit
@@ -22,6 +21,8 @@ def build(data: bayes.ModelData) -> pm.Model:
 
 
 if __name__ == "__main__":
+    import arviz as az
+
     rng = np.random.default_rng(0)
     truth = {"beta": np.array([1.0, -1.0, 0.5, 0.0]), "drift": 1.5}
     steps = rng.normal(0, truth["drift"] / np.sqrt(600), (600, 5))

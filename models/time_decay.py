@@ -5,7 +5,6 @@
 Start from this file to write a model of your own.
 """
 
-import arviz as az
 import numpy as np
 import pymc as pm
 from scipy.special import expit
@@ -22,6 +21,8 @@ def build(data: bayes.ModelData) -> pm.Model:
 
 
 if __name__ == "__main__":
+    import arviz as az
+
     rng = np.random.default_rng(0)
     truth = {"intercept": -0.5, "beta": np.array([1.0, -1.5, 0.0])}
     x = rng.standard_normal((600, 3))

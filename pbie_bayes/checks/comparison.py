@@ -11,7 +11,7 @@ import xarray as xr
 from scipy.special import expit
 from sklearn.base import clone
 
-from pbie_bayes.bayes.catalog import ModelLike, find_model, time_decay
+from pbie_bayes.bayes.catalog import MODELS, ModelLike, find_model
 from pbie_bayes.bayes.data import ModelData, refuse_oversize
 from pbie_bayes.bayes.fit import Fit, fit_model
 from pbie_bayes.bayes.loo import arviz_groups, compare_models, psis_loo
@@ -100,7 +100,7 @@ def crosscheck(
     data = ModelData.from_estimator(fitted[0], X, y)
 
     other = None
-    if build is not time_decay:  # first, so that a broken model is reported at once
+    if build is not MODELS["time_decay"]:  # first, so that a broken model is reported at once
         careful = replace(sampler, tune=2 * tune, target_accept=0.95)  # it may have funnels
         other = replace(fit_model(build, data, careful, other_rng, label=name), name=name)
     main = compare(fitted[0], X, y, sampler, main_rng, query)
