@@ -35,14 +35,40 @@ def add_forecast_columns(parser: ArgumentParser) -> None:
     )
     add = parser.add_argument_group("columns").add_argument
     many: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "COL"}
-    add("--outcome", metavar="COL", help="what happened: 0/1, true/false or two labels")
+    add("--outcome", metavar="COL", help="what happened: 0/1, true/false or labels")
     add("--positive", metavar="LABEL", help="the outcome that is the event (default: 1, true, yes)")
     add("--time", metavar="COL", help="dates or numbers; the latest rows are held out")
     add("--expert", action="append", metavar="COL", help="a probability of the event; repeatable")
+    add(
+        "--expert-scale",
+        choices=["probability", "percent", "odds"],
+        help="how the experts' figures are written: 0.25, 25, or decimal odds of 4",
+    )
+    _add_group_and_weight(add)
     add("--features", help="use only these as features (default: all others but IDs)", **many)
     add("--drop", help="leave these out of the features", **many)
     add("--categorical", help="read these as categories, though they hold numbers", **many)
     add_file_options(parser)
+
+
+def add_row_columns(parser: ArgumentParser) -> None:
+    """The roles of a regression's other columns, for `inputs.training.select_response`."""
+    add = parser.add_argument_group("other columns").add_argument
+    add("--time", metavar="COL", help="dates or numbers; intervals are calibrated for later rows")
+    add("--strata", metavar="COL", help="the coverage holds within each of its values")
+    _add_group_and_weight(add)
+    add(
+        "--categorical",
+        action="extend",
+        nargs="+",
+        metavar="COL",
+        help="read these as categories, though they hold numbers",
+    )
+
+
+def _add_group_and_weight(add: Any) -> None:
+    add("--group", metavar="COL", help="rows that share a value are not independent: a site, say")
+    add("--weight", metavar="COL", help="how much each row counts")
 
 
 def add_file_options(parser: ArgumentParser) -> None:

@@ -12,7 +12,10 @@ from pbie_bayes.inputs.errors import InputError, listing
 from pbie_bayes.inputs.training import Training, select_training
 
 _FILE_OPTIONS = ("dates", "decimal", "sheet", "encoding", "header_row", "separator")
-_COLUMN_OPTIONS = ("outcome", "time", "expert", "positive", "features", "drop", "categorical")
+_COLUMN_OPTIONS = (
+    *("outcome", "time", "expert", "expert_scale", "group", "weight"),
+    *("positive", "features", "drop", "categorical"),
+)
 
 
 def read(args: Namespace, path: Path) -> pd.DataFrame:

@@ -110,7 +110,7 @@ def _plain_numbers(text: pd.Series, sample: pd.Series) -> tuple[pd.Series, set[D
 
 def _dates(text: pd.Series, order: DateOrder | None) -> pd.Series:
     try:
-        return parse_dates(text, text.name, order).dt.tz_localize(None)
+        return parse_dates(text, text.name, order)
     except InputError:
         if order is not None:
             raise

@@ -35,6 +35,8 @@ def find_column(columns: Iterable[object], name_or_position: object) -> int:
     names = list(columns)
     if isinstance(name_or_position, Integral) and not isinstance(name_or_position, bool):
         position = int(name_or_position)
+        if position >= len(names) and str(position) in map(str, names):  # a year, say
+            return list(map(str, names)).index(str(position))
         if not -len(names) <= position < len(names):
             raise InputError(f"No column at position {position}: there are {len(names)} columns.")
         return position % len(names)

@@ -1,31 +1,58 @@
 """Dates as people write them. pandas parses; this module refuses to guess 03/04/2025."""
 
+import re
 import warnings
-from typing import Literal
 
+import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.inputs.conventions import DateOrder
 from pbie_bayes.inputs.errors import InputError, quote, refuse_cells
-from pbie_bayes.inputs.numbers import NO_NUMBER
-
-type DateOrder = Literal["day-first", "month-first"]
+from pbie_bayes.inputs.missing import NO_VALUE
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = (
+_DATE = re.compile(
     r"(?i)(?:[a-z]+,? )?(?:"  # after an optional weekday:
     r"\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.] ?\d\d?[-/.] ?(?:\d\d){1,2}(?:$|[ ,t])"  # 2025-03-04, 4/3/25
     r"|\d{4}[-/](?:0\d|1[0-2])$|\d\d?/\d{4}$|\d{4}-?q[1-4]$|\d{8}t\d"  # 2025-03, 2025Q1
     rf"|(?:\d\d?(?:st|nd|rd|th|\.)?[-/ ]?|\d{{4}}[-/ ]){_MONTH}\.?[-/, ]*\d"  # 4 March 2025
     rf"|{_MONTH}\.?[-/ ](?:\d\d?(?:st|nd|rd|th)?[-/, ]+\d\d|\d{{4}}))"  # March 4, 2025
 )
-_YEAR_LAST = r"(?:^|[a-zA-Z,] )(\d\d?)[-/.] ?(\d\d?)[-/.] ?\d\d"
+_YEAR_LAST = re.compile(r"(?:^|[a-zA-Z,] )(\d\d?)[-/.] ?(\d\d?)[-/.] ?\d\d")
+_EPOCH, _DAY = np.datetime64(0, "us"), np.timedelta64(1, "D")
 
 
 def looks_like_dates(cells: pd.Series) -> bool:
     """Whether most of the filled cells, judged on the first hundred, have the shape of a date."""
-    sample = _text(cells.dropna().iloc[:100]).dropna()
-    return len(sample) > 0 and bool(sample.str.match(_DATE).mean() >= 0.5)
+    sample = [text for text in map(_text, cells.dropna().iloc[:100].tolist()) if text]
+    return bool(sample) and 2 * sum(bool(_DATE.match(text)) for text in sample) >= len(sample)
+
+
+def date_order(cells: pd.Series, name: object) -> DateOrder | None:
+    """The order of day and month that a number above 12 proves; None if no cell raises it."""
+    if cells.dtype.kind == "M":
+        return None
+    shown: dict[str, str] = {}
+    for text in map(_text, cells.dropna().unique().tolist()):
+        if found := _YEAR_LAST.search(text):
+            first, second = map(int, found.groups())
+            if first != second and min(first, second) <= 12:
+                order = "day-first" if first > 12 else "month-first" if second > 12 else "either"
+                shown.setdefault(order, text)
+    if {"day-first", "month-first"} <= shown.keys():
+        raise InputError(
+            f"Column {quote(name)} mixes day-first dates ({quote(shown['day-first'])}) "
+            f"with month-first ones ({quote(shown['month-first'])})."
+        )
+    if shown.keys() == {"either"}:
+        raise InputError(
+            f"Column {quote(name)}: {quote(shown['either'])} may have the day or the "
+            "month first, and no date settles it. Pass --dates day-first or --dates month-first "
+            "(in Python, dates= of read_table), or write dates as 2025-04-03."
+        )
+    return "day-first" if "day-first" in shown else "month-first" if shown else None
 
 
 def parse_dates(cells: pd.Series, name: object, order: DateOrder | None = None) -> pd.Series:
@@ -35,57 +62,62 @@ def parse_dates(cells: pd.Series, name: object, order: DateOrder | None = None) 
     [4, 4]
     """
     if cells.dtype.kind == "M":
-        return pd.to_datetime(cells, utc=True, cache=False)
-    text = _text(cells).reset_index(drop=True)
-    dated = text.str.match(_DATE)
-    dates = pd.to_datetime(text.where(dated), format="ISO8601", utc=True, errors="coerce")
-    dates = dates.dt.as_unit("us")
-
-    rest = text[dated & dates.isna()]
-    year_last = rest.str.extract(_YEAR_LAST).dropna().astype(int)
-    if len(year_last):
-        day_first = (order or _evident_order(year_last, rest, name)) == "day-first"
-        # Left to itself, pandas would swap a month above 12 with the day.
-        possible = year_last.index[year_last[int(day_first)] <= 12]
-        dates[possible] = _parse(rest[possible], day_first)
-    worded = rest.index.difference(year_last.index)
-    dates[worded] = _parse(rest[worded], day_first=False)
-
-    refuse_cells((text.notna() & dates.isna()).to_numpy(), cells, name, "is not a readable date")
-    return dates.set_axis(cells.index)
+        return pd.to_datetime(cells, utc=True, cache=False).dt.tz_localize(None)
+    dates = dates_or_nat(cells, order or date_order(cells, name))
+    if (unread := dates.isna().to_numpy() & cells.notna().to_numpy()).any():
+        unread[unread] = [bool(_text(cell)) for cell in cells[unread].tolist()]
+        how = f" that is {order} (--dates chooses the order)" if order else ""
+        refuse_cells(unread, cells, name, f"is not a readable date{how}")
+    return dates
 
 
-def _text(cells: pd.Series) -> pd.Series:
-    text = cells.astype("str").str.replace("[\\s\u00a0\u202f]+", " ", regex=True).str.strip()
-    return text.mask(text.str.lower().isin(NO_NUMBER))
+def dates_or_nat(cells: pd.Series, order: DateOrder | None) -> pd.Series:
+    """The cells as dates, with NaT for any that is not one."""
+    codes, distinct = pd.factorize(cells)
+    texts = np.array([*map(_text, distinct.tolist()), ""], dtype=object)  # a gap has code -1
+    dated = np.array([bool(_DATE.match(text)) for text in texts])
+    dates = np.full(len(texts), np.datetime64("NaT", "us"))
+    year_first = dated & np.array([text[:4].isdigit() for text in texts])
+    dates[year_first] = _parse(texts[year_first], "ISO8601", False)
+
+    rest, day_first = np.flatnonzero(dated & np.isnat(dates)), order == "day-first"
+    found = {i: _YEAR_LAST.search(texts[i]) for i in rest}
+    # Left to itself, pandas would swap a month above 12 with the day.
+    possible = [i for i, fields in found.items() if fields and int(fields[1 + day_first]) <= 12]
+    dates[possible] = _parse_alike(texts[possible], day_first)
+    worded = [i for i, fields in found.items() if not fields and not _ISO.match(texts[i])]
+    dates[worded] = _parse_alike(texts[worded], day_first=False)
+    return pd.Series(dates[codes], cells.index)
 
 
-def _evident_order(fields: pd.DataFrame, text: pd.Series, name: object) -> DateOrder:
-    """The order of day and month that a number above 12 proves."""
-    first, second = fields[0], fields[1]
-    day_first, month_first = (first > 12) & (second <= 12), (second > 12) & (first <= 12)
-    if day_first.any() and month_first.any():
-        raise InputError(
-            f"Column {quote(name)} mixes day-first dates ({quote(text[day_first.idxmax()])}) "
-            f"with month-first ones ({quote(text[month_first.idxmax()])})."
-        )
-    open_to_both = (first != second) & (first <= 12) & (second <= 12)
-    if open_to_both.any() and not (day_first.any() or month_first.any()):
-        raise InputError(
-            f"Column {quote(name)}: {quote(text[open_to_both.idxmax()])} may have the day or the "
-            "month first, and no date settles it. Pass --dates day-first or --dates month-first "
-            "(in Python, dates= of read_table), or write dates as 2025-04-03."
-        )
-    return "day-first" if day_first.any() else "month-first"
+_ISO = re.compile(r"\d{4}-(?:1[3-9]|[2-9]\d)-")
 
 
-def _parse(text: pd.Series, day_first: bool) -> pd.Series:
+def as_days(dates: pd.Series) -> Floats:
+    """Days since 1970, with NaN for NaT."""
+    return (dates.to_numpy("datetime64[us]") - _EPOCH) / _DAY
+
+
+def _text(cell: object) -> str:
+    text = " ".join(str(cell).split())
+    return "" if text.lower() in NO_VALUE else text
+
+
+def _parse(texts: np.ndarray, layout: str, day_first: bool) -> np.ndarray:
+    dates = pd.to_datetime(texts, format=layout, dayfirst=day_first, utc=True, errors="coerce")
+    return dates.tz_localize(None).to_numpy("datetime64[us]", copy=True)
+
+
+def _parse_alike(texts: np.ndarray, day_first: bool) -> np.ndarray:
     """All cells at once in the first one's format, then one by one those that differ from it."""
+    if not len(texts):
+        return np.empty(0, "datetime64[us]")
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        usual = guess_datetime_format(text.iloc[0], dayfirst=day_first) if len(text) else None
-    options = {"dayfirst": day_first, "utc": True, "errors": "coerce"}
-    dates = pd.to_datetime(text, format=usual or "mixed", **options).dt.as_unit("us")
-    others = dates.isna()
-    dates[others] = pd.to_datetime(text[others], format="mixed", **options).dt.as_unit("us")
-    last_century = (dates.dt.year >= 2050) & ~text.str.contains(r"\d{4}")  # 31/12/68
-    return dates.mask(last_century, dates - pd.DateOffset(years=100))
+        usual = guess_datetime_format(texts[0], dayfirst=day_first)
+    dates = _parse(texts, usual or "mixed", day_first)
+    if (others := np.isnat(dates)).any():
+        dates[others] = _parse(texts[others], "mixed", day_first)
+    late = np.flatnonzero(dates >= np.datetime64("2050"))
+    if short := [i for i in late if not re.search(r"\d{4}", texts[i])]:  # 31/12/68
+        dates[short] = pd.DatetimeIndex(dates[short]) - pd.DateOffset(years=100)
+    return dates

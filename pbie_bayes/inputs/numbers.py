@@ -1,52 +1,112 @@
 """Numbers as people write them: 1,234.5 or 1.234,5, 70%, $12, with a typographic minus."""
 
-from numbers import Number
-from typing import Literal
+import math
+import numbers
+import re
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from pbie_bayes.inputs.arrays import Bools, Floats
+from pbie_bayes.inputs.conventions import Decimal
+from pbie_bayes.inputs.missing import NO_VALUE
 
-type Decimal = Literal[".", ","]
-
-#: What people and programs write, in lower case, where a number is missing.
-NO_NUMBER = (
-    *("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing", "\\n"),
-    *("-", "--", "–", "—", "?", "."),
+_WRITTEN = re.compile(
+    r"(?P<bracket>\()?(?P<sign>[+-]?)(?:(?P<before>[$€£¥]) ?(?P<inner>-?))?"
+    r"(?P<digits>[\d.,](?:[\d.,'’ ]*[\d.,])?(?:e[+-]?\d+)?|inf|infinity)"
+    r"(?: ?(?P<after>[$€£¥%]))?(?P<trailing>(?(bracket)\)|-?))"
 )
-_CURRENCY = r"^([+-]?)[$€£¥] ?| ?[$€£¥]$"
-_GROUPED = r"[+-]?[1-9]\d{{0,2}}(?:[{group} '’]\d{{2,3}})*[{group} '’]\d{{3}}(?:[{decimal}]\d*)?"
-_PLAIN = r"[+-]?(?:(?:\d+[{decimal}]?\d*|[{decimal}]\d+)(?:e[+-]?\d+)?|inf|infinity)"
+_DIGITS = (
+    r"(?:[1-9]\d{{0,2}}(?:[{0} '’]\d{{2,3}})*[{0} '’]\d{{3}}(?:[{1}]\d*)?"
+    r"|(?:\d+(?:[{1}]\d*)?|[{1}]\d+)(?:e[+-]?\d+)?|inf|infinity)"
+)
+_POINT = re.compile(_DIGITS.format(",", ".")), str.maketrans("", "", ", '’")
+_COMMA = re.compile(_DIGITS.format(".", ",")), str.maketrans(",", ".", ". '’")
+_WORDS = dict.fromkeys(NO_VALUE, math.nan) | {"true": 1.0, "false": 0.0}
+_STRAY = (math.nan, math.nan, "", True)
+
+
+@dataclass(frozen=True)
+class Numerals:
+    """A column's cells, read once with each decimal mark. NaN is no number under that mark.
+
+    >>> read = Numerals.of(pd.Series(["1.234", "−7,5 %", "n/a", "high"]))
+    >>> read.point.tolist(), read.comma.tolist()
+    ([1.234, nan, nan, nan], [1234.0, -0.075, nan, nan])
+    >>> read.proves, read.stray.tolist()
+    ({','}, [False, False, False, True])
+    """
+
+    point: Floats
+    comma: Floats
+    units: np.ndarray
+    """The per cent or currency sign of each cell, or ""."""
+    stray: Bools
+    """The cells that are neither empty nor a number."""
+
+    @classmethod
+    def of(cls, cells: pd.Series) -> "Numerals":
+        """Read each distinct cell once."""
+        codes, distinct = pd.factorize(cells)
+        read = zip(*map(read_cell, [*distinct.tolist(), ""]), strict=True)  # a gap has code -1
+        return cls(*(np.array(part)[codes] for part in read))
+
+    @property
+    def proves(self) -> set[Decimal]:
+        """The marks that some cell needs, as 0.25 needs the point."""
+        point, comma = ~np.isnan(self.point), ~np.isnan(self.comma)
+        needs: dict[Decimal, Bools] = {".": point & ~comma, ",": comma & ~point}
+        return {mark for mark, cells in needs.items() if cells.any()}
+
+    @property
+    def twofold(self) -> Bools:
+        """The cells that are a different number under each mark, as 1.234 is."""
+        return (self.point < self.comma) | (self.point > self.comma)
+
+    @property
+    def unit(self) -> str:
+        """The first sign that a cell bears, or ""."""
+        return str(self.units[(self.units != "").argmax()]) if len(self.units) else ""
+
+    @property
+    def are_most(self) -> bool:
+        """Whether there are more numbers than stray cells."""
+        return bool(np.sum(~np.isnan(self.values("."))) > self.stray.sum())
+
+    def values(self, decimal: Decimal) -> Floats:
+        """Each cell under this mark, or under the other if only that one makes it a number."""
+        first, second = (self.point, self.comma) if decimal == "." else (self.comma, self.point)
+        return np.where(np.isnan(first), second, first)
+
+
+def read_cell(cell: object) -> tuple[float, float, str, bool]:
+    """One entry of `Numerals`: (with a decimal point, with a decimal comma, unit, stray)."""
+    if not isinstance(cell, str):
+        if isinstance(cell, complex | np.timedelta64) or not isinstance(cell, _NATIVE):
+            return _STRAY
+        return float(cell), float(cell), "", False  # type: ignore[arg-type]
+    text = " ".join(cell.lower().replace("−", "-").split())
+    if text in _WORDS:
+        return _WORDS[text], _WORDS[text], "", False
+    if not (found := _WRITTEN.fullmatch(text)):
+        return _STRAY
+    digits, unit = found["digits"], found["after"] or found["before"] or ""
+    sign = -1 if found["sign"] == "-" or found["inner"] or found["trailing"] else 1
+    point, comma = (
+        sign * float(digits.translate(plain)) if shape.fullmatch(digits) else math.nan
+        for shape, plain in (_POINT, _COMMA)
+    )
+    if unit == "%":  # fifteen digits, so that 7.3% is the very float that 0.073 is
+        point, comma = float(f"{point / 100:.15g}"), float(f"{comma / 100:.15g}")
+    return _STRAY if math.isnan(point) and math.isnan(comma) else (point, comma, unit, False)
+
+
+_NATIVE = (numbers.Number, np.bool_)
 
 
 def parse_numbers(cells: pd.Series, decimal: Decimal = ".") -> tuple[Floats, Bools]:
-    """Each cell's number (NaN if it has none), and a mask of the cells that hold something else.
-
-    >>> numbers, unread = parse_numbers(pd.Series(["1.234,5", "−7 %", "n/a", "high"]), ",")
-    >>> numbers.tolist(), unread.tolist()
-    ([1234.5, -0.07, nan, nan], [False, False, False, True])
-    """
-    codes, distinct = pd.factorize(cells)
-    numbers, unread = _parse_text(pd.Series(distinct).astype("str"), decimal)
-    if distinct.dtype == object:  # a cell that is a number already has no decimal mark to doubt
-        native = np.array([isinstance(cell, Number) for cell in distinct], dtype=bool)
-        numbers[native], unread[native] = distinct[native].astype(np.float64), False
-    return np.append(numbers, np.nan)[codes], np.append(unread, False)[codes]
-
-
-def _parse_text(text: pd.Series, decimal: Decimal) -> tuple[Floats, Bools]:
-    text = text.str.lower().str.replace("[\\s\u00a0\u202f\u2009]+", " ", regex=True).str.strip()
-    empty = text.isin(NO_NUMBER).to_numpy()
-    text = text.str.replace("−", "-").str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
-    percent = text.str.endswith("%").to_numpy()
-    text = text.str.removesuffix("%").str.rstrip().str.replace(_CURRENCY, r"\1", regex=True)
-    group = "," if decimal == "." else "."
-    grouped = text.str.fullmatch(_GROUPED.format(group=group, decimal=decimal))
-    text = text.mask(grouped, text.str.replace(f"[{group} '’]", "", regex=True))
-    read = text.str.fullmatch(_PLAIN.format(decimal=decimal)).to_numpy()
-
-    numbers = np.array(text.where(read).str.replace(",", ".").astype(np.float64))
-    # Fifteen digits, so that 7.3% is the very float that 0.073 is.
-    numbers[percent] = [float(f"{number / 100:.15g}") for number in numbers[percent]]
-    return numbers, ~read & ~empty
+    """Each cell's number under one mark, and a mask of the cells that hold something else."""
+    read = Numerals.of(cells)
+    values = read.point if decimal == "." else read.comma
+    return values, read.stray | (np.isnan(values) & ~np.isnan(read.values(decimal)))

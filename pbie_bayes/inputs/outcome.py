@@ -21,29 +21,27 @@ def code_outcome(values: Any, positive: object = None) -> tuple[Ints, tuple[Any,
     """The outcome as 0/1, and the labels `(other, event)` as the data spells them.
 
     The event is `positive` if given; else 1, true or yes; else the later label in sorted order.
-    Labels that differ only in case or spacing are one label.
+    Labels that differ only in case or spacing are one label. Of more than two, `positive`
+    stands against the rest.
 
     >>> code_outcome(["Yes", "no", "yes "])
     (array([1, 0, 1]), ('no', 'Yes'))
     >>> code_outcome(["alive", "dead"], positive="Alive")
     (array([1, 0]), ('dead', 'alive'))
     """
-    name = getattr(values, "name", None) or "outcome"
-    cells = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
-    if cells.ndim != 1 or not len(cells):
-        raise InputError(f"The outcome must be one column of values, not of shape {cells.shape}.")
-    codes, distinct = pd.factorize(cells)
-    spellings = distinct.tolist()
-    blank = np.array([not str(label).strip() for label in spellings] + [True])
-    refuse_cells(blank[codes], None, name, "is empty, and every row needs an outcome")
-
+    name, codes, spellings = _distinct(values)
     keys = [_key(label) for label in spellings]
     labels = dict(zip(keys[::-1], spellings[::-1], strict=True))  # the first spelling of each
     if len(labels) > 2:
         shown = listing(labels[key] for key in dict.fromkeys(keys))
-        raise InputError(
-            f"Column {quote(name)} has {len(labels):,} values ({shown}); an outcome needs two."
-        )
+        if positive is None or _key(positive) not in labels:
+            raise InputError(
+                f"Column {quote(name)} has {len(labels):,} values ({shown}); an outcome needs two, "
+                "or one of them named as the event with --positive (in Python, positive=)."
+            )
+        chosen = labels[_key(positive)]
+        is_event = np.array([key == _key(positive) for key in keys], dtype=np.intp)
+        return is_event[codes], (f"not {chosen}", chosen)
     if len(labels) == 1:
         absent = _opposite(spellings[0], name)
         labels[_key(absent)] = absent
@@ -58,6 +56,44 @@ def code_outcome(values: Any, positive: object = None) -> tuple[Ints, tuple[Any,
         other, event = event, other
     is_event = np.array([key == event for key in keys], dtype=np.intp)
     return is_event[codes], (labels[other], labels[event])
+
+
+def code_as_trained(values: Any, labels: Any) -> Ints:
+    """Later outcomes as 0/1, by the labels `(other, event)` that `code_outcome` gave in training.
+
+    >>> code_as_trained(["D", "A"], ("not H", "H")), code_as_trained(["YES"], (0, 1))
+    (array([0, 0]), array([1]))
+    """
+    name, codes, spellings = _distinct(values)
+    known = [_key(label) for label in labels]
+    if not is_one_against_rest(labels):
+        strange = np.array([_key(label) not in known for label in spellings])
+        fault = f"is neither of the outcomes in training, {listing(labels)}"
+        refuse_cells(strange[codes], values, name, fault)
+    return np.array([_key(label) == known[1] for label in spellings], dtype=np.intp)[codes]
+
+
+def is_one_against_rest(labels: Any) -> bool:
+    """Whether the labels `(other, event)` came from an outcome with more than two values."""
+    return str(labels[0]) == f"not {labels[1]}"
+
+
+def has_evident_event(labels: Any) -> bool:
+    """Whether the labels are numbers, or words for no and yes."""
+    return not any(isinstance(_key(label), str) for label in labels)
+
+
+def _distinct(values: Any) -> tuple[object, Ints, list[Any]]:
+    """The column's name, each row's index into its distinct cells, and those cells."""
+    name = getattr(values, "name", None) or "outcome"
+    cells = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
+    if cells.ndim != 1 or not len(cells):
+        raise InputError(f"The outcome must be one column of values, not of shape {cells.shape}.")
+    codes, distinct = pd.factorize(cells)
+    spellings = distinct.tolist()
+    blank = np.array([not str(label).strip() for label in spellings] + [True])
+    refuse_cells(blank[codes], None, name, "is empty, and every row needs an outcome")
+    return name, codes, spellings
 
 
 def _key(label: object) -> float | str:

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_array
 
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.columns import find_column
-from pbie_bayes.inputs.design import as_frame, column_names
-from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.inputs.errors import InputError, quote
+from pbie_bayes.inputs.frames import as_table, column_names
 from pbie_bayes.inputs.values import as_probability, as_time, check_dates_as_trained, is_dates
 from pbie_bayes.results.storable import storable
 
@@ -30,6 +29,20 @@ class Rows:
     """Days for dates, else the column's own unit."""
     expert: Floats
     """One column of probabilities per expert, NaN where there is no report."""
+
+
+def find_roles(
+    names: Sequence[str], experts: Column | Sequence[Column] | None, **single: Column | None
+) -> tuple[dict[str, int], list[int]]:
+    """The positions of the columns with a role, and of the experts'. Groups may also be strata."""
+    roles = {role: find_column(names, key) for role, key in single.items() if key is not None}
+    wanted = [experts] if isinstance(experts, str | int | np.integer) else experts
+    reports = [] if wanted is None else [find_column(names, key) for key in wanted]
+    taken = [*reports, *(j for role, j in roles.items() if role != "strata")]
+    taken += {roles["strata"]} - {roles.get("group")} if "strata" in roles else ()
+    if twice := [j for j in taken if taken.count(j) > 1]:
+        raise InputError(f"Column {quote(names[twice[0]])} is given two roles.")
+    return roles, reports
 
 
 @storable("roles")
@@ -106,21 +119,6 @@ class Roles:
             if j == self.time:
                 return None
             raise
-
-
-def as_table(X: Any) -> pd.DataFrame:
-    """Anything that scikit-learn takes as X, as a data frame with at least one row."""
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
-        return as_frame(X)  # there is nothing to check
-    if not isinstance(X, pd.DataFrame):
-        if _has_names(X):  # another library's data frame
-            return as_table(pd.DataFrame({name: np.asarray(X[name]) for name in X.columns}))
-        if isinstance(X, list) and X and isinstance(X[0], list | tuple):
-            X = np.array(X, dtype=object)  # keeps numbers beside text as numbers
-        return as_frame(check_array(X, dtype=None, ensure_all_finite=False))
-    if len(X) == 0:
-        raise InputError("the table has no rows")
-    return X
 
 
 def _has_names(X: Any) -> bool:

@@ -8,11 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pbie_bayes.inputs.arrays import Ints
+from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.columns import find_column
+from pbie_bayes.inputs.conventions import Scale, conventions_of, record_conventions
 from pbie_bayes.inputs.errors import InputError, counted, listing, quote
-from pbie_bayes.inputs.outcome import code_outcome
-from pbie_bayes.inputs.values import as_numbers, as_probability, as_time, is_dates
+from pbie_bayes.inputs.fields import Field, kind_of
+from pbie_bayes.inputs.frames import as_table, column_names
+from pbie_bayes.inputs.outcome import code_outcome, is_one_against_rest
+from pbie_bayes.inputs.schema import Schema
+from pbie_bayes.inputs.settings import as_choice
+from pbie_bayes.inputs.values import as_weights
 
 type Names = str | Sequence[str] | None
 
@@ -23,31 +28,40 @@ _ID_NAME = re.compile(
 
 @dataclass(frozen=True)
 class Training:
-    """What a forecaster is fitted on. `X` holds the features, the time and the experts."""
+    """What an estimator is fitted on. `X` holds the features and the columns with a role."""
 
     X: pd.DataFrame
-    y: Ints
-    labels: tuple[Any, Any]
-    """The outcome's labels: the other one, then the event."""
+    y: Any
+    """An array of 0 and 1 for an outcome, and a Series of numbers for a response."""
+    labels: tuple[Any, ...]
+    """An outcome's labels: the other one, then the event. A response has none."""
     outcome: str
-    time_column: str | None
-    expert_column: str | list[str] | None
     source: str
     notes: list[str]
+    time_column: str | None = None
+    expert_column: str | list[str] | None = None
+    group_column: str | None = None
+    strata_column: str | None = None
+    weight: Floats | None = None
+
+    @property
+    def roles(self) -> dict[str, Any]:
+        """The estimator's keywords for the roles that are filled."""
+        keys = ("time_column", "expert_column", "group_column", "strata_column")
+        return {key: getattr(self, key) for key in keys if getattr(self, key) is not None}
 
     @property
     def settings(self) -> dict[str, Any]:
         """What a result should record of its input."""
-        return {
-            "source": self.source,
-            "outcome": self.outcome,
-            "event": str(self.labels[1]),
-            "notes": self.notes,
-        }
+        about: dict[str, Any] = {"source": self.source, "notes": self.notes}
+        if self.labels:
+            return about | {"outcome": self.outcome, "event": str(self.labels[1])}
+        apart = (self.time_column, self.group_column)
+        return about | {"x": [name for name in self.X if name not in apart], "y": self.outcome}
 
 
 def select_training(
-    table: pd.DataFrame,
+    table: Any,
     outcome: str,
     *,
     time: str | None = None,
@@ -56,6 +70,9 @@ def select_training(
     features: Names = None,
     drop: Names = None,
     categorical: Names = None,
+    group: str | None = None,
+    weight: str | None = None,
+    expert_scale: Scale | None = None,
 ) -> Training:
     """Give the columns their roles, check them, and leave out IDs and rows with no outcome or time.
 
@@ -67,51 +84,95 @@ def select_training(
     Left out 1 row of 3 with no 'died'.
     Left out 'id' as an ID; to use one, name it in --features or --time.
     """
-    (outcome,), times, experts = (_named(table, names) for names in (outcome, time, expert))
-    roles = [outcome, *times, *experts]
-    if twice := [name for name in roles if roles.count(name) > 1]:
-        raise InputError(f"Column {quote(twice[0])} is given two roles.")
+    table = _numbered(table)
+    experts = _named(table, expert)
+    named = _roles(table, experts, outcome=outcome, time=time, group=group, weight=weight)
+    outcome, time, group = named["outcome"], named.get("time"), named.get("group")
     categories = _named(table, categorical)
-    chosen, remarks = _features(table, roles, _named(table, features), _named(table, drop))
-    if not chosen and not experts and not times:
+    taken = [*named.values(), *experts, *_named(table, drop)]
+    chosen, remarks = _features(table, taken, _named(table, features), categories)
+    if not (chosen or experts or time or group):
         raise InputError(
             " ".join([f"No column is left to forecast {quote(outcome)} from.", *remarks])
         )
 
-    # Checked before any row goes, so that a message counts rows as the file does.
-    for name in experts:
-        as_probability(table[name], name)
-    for name in times:
-        as_time(table[name].ffill().bfill(), name)
-    for name in chosen:
-        if name not in categories:
-            _check_feature(table[name])
-    rows, dropped = complete_rows(table, [outcome, *times])
+    rows, dropped = complete_rows(table, [outcome, *filter(None, [time])])
     y, labels = code_outcome(rows[outcome], positive)
+    X = _columns(rows, [c for c in table if c in {*chosen, time, group, *experts}], categories)
+    if as_choice(expert_scale, (None, "probability", "percent", "odds"), "expert_scale"):
+        record_conventions(X, {name: {"scale": expert_scale} for name in experts})  # type: ignore[typeddict-item]
+    schema, records = Schema.learn(X, time, experts, group)
+    # Settled here, so that a fold of these rows cannot take them for another scale.
+    record_conventions(X, {field.name: {"scale": field.scale} for field in schema.experts})
 
-    if not times and (dated := [name for name in chosen if is_dates(table[name])]):
+    if not time and (dated := [field.name for field in schema.numeric if field.kind == "date"]):
         remarks.append(
             f"{quote(dated[0])} holds dates and is used as a feature. If the rows form a history, "
             "pass it as --time, so that scores come from forecasting forward."
         )
-    event = (
-        f"The event is {outcome} = {quote(labels[1])} ({y.sum():,} of {counted(len(y), 'row')}); "
-        f"--positive {quote(labels[0])} reverses that."
-    )
+    event = f"The event is {outcome} = {quote(labels[1])} ({y.sum():,} of {counted(len(y), 'row')})"
+    if is_one_against_rest(labels):
+        event += f", against {listing(rows[outcome][y == 0].unique())} together."
+    else:
+        event += f"; --positive {quote(labels[0])} reverses that."
     if experts:
         event += " An expert's figure is read as the probability of the event."
-    X = rows[[name for name in table.columns if name in {*chosen, *times, *experts}]]
-    X = X.astype({name: "category" for name in categories if name in chosen})
-    X.attrs = {}
     return Training(
-        X=X,
-        y=y,
-        labels=labels,
-        outcome=outcome,
-        time_column=times[0] if times else None,
+        X,
+        y,
+        labels,
+        outcome,
+        table.attrs.get("source", "a table"),
+        [event, *table.attrs.get("notes", []), *dropped, *records.notes, *remarks],
+        time_column=time,
         expert_column=experts if len(experts) > 1 else next(iter(experts), None),
-        source=table.attrs.get("source", "a table"),
-        notes=[event, *table.attrs.get("notes", []), *dropped, *remarks],
+        group_column=group,
+        weight=_weights(rows, named.get("weight")),
+    )
+
+
+def select_response(
+    table: Any,
+    y: str,
+    x: Names,
+    *,
+    time: str | None = None,
+    group: str | None = None,
+    strata: str | None = None,
+    weight: str | None = None,
+    categorical: Names = None,
+) -> Training:
+    """The features `x` and the numeric response `y` of the rows that can be used.
+
+    A column with a role may also be listed in `x`. The notes count the rows left out.
+    """
+    table = _numbered(table)
+    x, strata = _named(table, x), next(iter(_named(table, strata)), None)
+    named = _roles(table, [], y=y, time=time, group=group, weight=weight)
+    y, time, group = named["y"], named.get("time"), named.get("group")
+    if y in (*x, strata):
+        raise InputError(
+            f"Column {quote(y)} cannot be both {'--x' if y in x else '--strata'} and --y."
+        )
+    columns = list(dict.fromkeys(filter(None, [*x, time, group, strata])))
+    # One feature is itself the axis, and can have no gaps. The gaps of several are filled.
+    needed = [y, time, *(x if len(set(x)) == 1 else [])]
+    rows, dropped = complete_rows(table, list(dict.fromkeys(filter(None, needed))))
+    X = _columns(rows, columns, _named(table, categorical))
+    Schema.learn(X, time, None, group, strata)
+    written = conventions_of(rows).get(y, {})
+    response = Field.learn(rows[y], y, 0, written, "number").numbers(rows[y], written)
+    return Training(
+        X,
+        pd.Series(response, rows.index, name=y),
+        (),
+        y,
+        table.attrs.get("source", "a table"),
+        [*table.attrs.get("notes", []), *dropped],
+        time_column=time,
+        group_column=group,
+        strata_column=strata,
+        weight=_weights(rows, named.get("weight")),
     )
 
 
@@ -125,7 +186,37 @@ def complete_rows(table: pd.DataFrame, columns: Sequence[str]) -> tuple[pd.DataF
     if gaps.all():
         raise InputError(f"No row is left: each has no {lacking}.")
     note = f"Left out {counted(int(gaps.sum()), 'row')} of {len(table):,} with no {lacking}."
-    return table[~gaps].reset_index(drop=True), [note]
+    return table[~gaps], [note]
+
+
+def _numbered(table: Any) -> pd.DataFrame:
+    """The table with its rows numbered, so that a message still counts those that are left out."""
+    frame = as_table(table)
+    frame = frame.set_axis(column_names(frame), axis=1)
+    if "skipped" not in frame.attrs:
+        frame = frame.reset_index(drop=True)
+        frame.attrs["skipped"] = ""
+    return frame
+
+
+def _roles(table: pd.DataFrame, experts: list[str], **roles: str | None) -> dict[str, str]:
+    """The table's own spelling of the column for each role that is filled."""
+    given = {role: name for role, name in roles.items() if name is not None}
+    named = {role: table.columns[find_column(table.columns, name)] for role, name in given.items()}
+    taken = [*named.values(), *experts]
+    if twice := [name for name in taken if taken.count(name) > 1]:
+        raise InputError(f"Column {quote(twice[0])} is given two roles.")
+    return named
+
+
+def _columns(rows: pd.DataFrame, names: list[str], categories: list[str]) -> pd.DataFrame:
+    X = rows[names].astype({name: "category" for name in categories if name in names})
+    X.attrs = {key: rows.attrs[key] for key in ("conventions", "skipped") if key in rows.attrs}
+    return X
+
+
+def _weights(rows: pd.DataFrame, name: str | None) -> Floats | None:
+    return None if name is None else as_weights(rows[name], len(rows), name)
 
 
 def _named(table: pd.DataFrame, names: Names) -> list[str]:
@@ -139,13 +230,13 @@ def _named(table: pd.DataFrame, names: Names) -> list[str]:
 
 
 def _features(
-    table: pd.DataFrame, roles: list[str], wanted: list[str], dropped: list[str]
+    table: pd.DataFrame, taken: list[str], wanted: list[str], categories: list[str]
 ) -> tuple[list[str], list[str]]:
-    names = [name for name in wanted or table.columns if name not in {*roles, *dropped}]
+    names = [name for name in wanted or table.columns if name not in taken]
     if wanted:
         return names, []
     empty = [name for name in names if table[name].isna().all()]
-    ids = [name for name in names if name not in empty and _is_id(table[name])]
+    ids = [name for name in names if name not in (*empty, *categories) and _is_id(table[name])]
     notes = [f"Left out {listing(empty)}, with no values."] if empty else []
     if ids:
         notes.append(
@@ -158,22 +249,13 @@ def _is_id(column: pd.Series) -> bool:
     """Text that hardly repeats, a running number, or distinct whole numbers under an ID's name."""
     cells = column.dropna()
     distinct, named = cells.nunique(), bool(_ID_NAME.search(str(column.name)))
-    if is_dates(cells) or cells.dtype.kind == "b":
+    if distinct <= 0.9 * len(cells) or cells.dtype.kind == "b":
         return False
     if cells.dtype.kind not in "iuf":
-        has_numbers = pd.api.types.infer_dtype(cells).startswith("mixed")
-        return distinct > 0.9 * len(cells) and (named or (len(cells) >= 10 and not has_numbers))
-    if distinct <= 0.9 * len(cells) or (cells % 1 != 0).any():
+        kind = kind_of(cells)
+        return (named and kind in ("label", "number")) or (len(cells) >= 10 and kind == "label")
+    if (cells % 1 != 0).any():
         return False
     return named or (
         len(cells) >= 10 and np.ptp(cells.to_numpy(float)) + 1 == distinct == len(cells)
     )
-
-
-def _check_feature(column: pd.Series) -> None:
-    """Refuse a stray word among numbers here, where the options that get past it are known."""
-    if pd.api.types.infer_dtype(column).startswith("mixed") and not is_dates(column):
-        try:
-            as_numbers(column, column.name)
-        except InputError as error:
-            raise InputError(f"{error} Correct it, or use --drop or --categorical.") from None

@@ -10,9 +10,13 @@ import numpy as np
 import pandas as pd
 
 from pbie_bayes.inputs.arrays import Floats
-from pbie_bayes.inputs.dates import looks_like_dates, parse_dates
+from pbie_bayes.inputs.dates import as_days, looks_like_dates, parse_dates
+from pbie_bayes.inputs.durations import parse_durations
 from pbie_bayes.inputs.errors import InputError, refuse_cells
 from pbie_bayes.inputs.numbers import parse_numbers
+
+LARGEST = 1e100
+"""Sums of squares of numbers up to this size do not overflow."""
 
 
 def as_numbers(values: Any, name: object) -> Floats:
@@ -24,7 +28,7 @@ def as_numbers(values: Any, name: object) -> Floats:
     if _kind(values) in "biuf":
         numbers = _floats(values)
     else:
-        cells = _series(values)
+        cells = as_series(values)
         numbers, unread = parse_numbers(cells)
         refuse_cells(unread, cells, name, "is not a number")
     refuse_cells(np.isinf(numbers), numbers, name, "is not a finite number")
@@ -46,7 +50,7 @@ def as_probability(values: Any, name: object) -> Floats:
 def is_dates(values: Any) -> bool:
     """Whether a column holds dates, as date objects or as text."""
     kind = _kind(values)
-    return kind == "M" or (kind not in "biufm" and looks_like_dates(_series(values)))
+    return kind == "M" or (kind not in "biufm" and looks_like_dates(as_series(values)))
 
 
 def check_dates_as_trained(values: Any, dates: bool, name: object) -> None:
@@ -63,14 +67,41 @@ def as_time(values: Any, name: object) -> Floats:
     array([1.5, 2. ])
     """
     if _kind(values) == "m":
-        time = _floats(_series(values) / pd.Timedelta(days=1))
+        time = parse_durations(as_series(values), name)
     elif is_dates(values):
-        dates = parse_dates(_series(values), name).dt.tz_localize(None).to_numpy()
-        time = (dates - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+        time = as_days(parse_dates(as_series(values), name))
     else:
         time = as_numbers(values, name)
     refuse_cells(np.isnan(time), None, name, "is empty, and every row needs a time")
     return time
+
+
+def as_dates(days: Any) -> np.ndarray:
+    """The inverse of `as_time` for dates, to the millisecond, in a unit that holds any year.
+
+    >>> as_dates([-135_140, 0.5]).astype("datetime64[h]").tolist()
+    [datetime.datetime(1600, 1, 1, 0, 0), datetime.datetime(1970, 1, 1, 12, 0)]
+    """
+    milliseconds = np.rint(np.asarray(days, dtype=float) * 86_400_000)
+    return milliseconds.astype("datetime64[ms]").astype("datetime64[us]")
+
+
+def as_weights(sample_weight: Any, n_rows: int, name: object = "sample_weight") -> Floats | None:
+    """A weight of at least 0 for each row, or None for None. One number serves every row."""
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    elif not isinstance(sample_weight, pd.Series):
+        sample_weight = np.asarray(sample_weight)
+    if sample_weight.shape != (n_rows,):
+        raise InputError(f"{name} must have shape ({n_rows},), not {sample_weight.shape}")
+    weights = np.array(as_numbers(sample_weight, name))
+    fault = f"is not a weight: each must be a number from 0 to {LARGEST:g}"
+    refuse_cells(~((weights >= 0) & (weights <= LARGEST)), sample_weight, name, fault)
+    if not weights.any():
+        raise InputError(f"Every weight in {name} is zero: at least one must be above zero.")
+    return weights
 
 
 def as_level(confidence_level: Any) -> float:
@@ -91,7 +122,7 @@ def as_level(confidence_level: Any) -> float:
 
 def _kind(values: Any) -> str:
     return (
-        values if hasattr(getattr(values, "dtype", None), "kind") else _series(values)
+        values if hasattr(getattr(values, "dtype", None), "kind") else as_series(values)
     ).dtype.kind
 
 
@@ -101,7 +132,8 @@ def _floats(values: Any) -> Floats:
     return np.asarray(values, dtype=np.float64)
 
 
-def _series(values: Any) -> pd.Series:
+def as_series(values: Any) -> pd.Series:
+    """A column as a Series, with periods as dates and categories as their values."""
     series = values if isinstance(values, pd.Series) else pd.Series(values)
     if isinstance(series.dtype, pd.PeriodDtype):
         return series.dt.to_timestamp()

@@ -111,7 +111,6 @@ def test_predict_serves_an_interval_model(tmp_path, capsys):
     ("column", "cell", "options", "message"),
     [
         ("fate", "died", ["--outcome", "fait"], "Did you mean 'fate'?"),
-        ("fate", "left", [], "has 3 values"),
         ("view", 70, [], "data row 3: '70.0' is outside [0, 1]"),
         ("day", "soon", [], "data row 3: 'soon' is not a readable date"),
         ("dose <b>", "high", [], "data row 3: 'high' is not a number"),

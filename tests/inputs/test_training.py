@@ -56,7 +56,7 @@ def test_rows_with_no_outcome_or_time_are_counted(table):
 def test_a_message_counts_rows_as_the_file_does(table):
     table["paid"] = table["paid"].astype(object)
     table.loc[0, "fate"], table.loc[4, "paid"] = None, "lots"
-    with pytest.raises(InputError, match=r"'paid', data row 5: 'lots' .* --drop"):
+    with pytest.raises(InputError, match=r"'paid', data row 5: 'lots' .* --categorical"):
         select_training(table, "fate")
 
 

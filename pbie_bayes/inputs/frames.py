@@ -1,0 +1,84 @@
+"""Any library's data frame, or an array, as one kind of table."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pbie_bayes.inputs.errors import InputError
+
+type Table = pd.DataFrame | np.ndarray
+
+
+def as_table(X: Any) -> pd.DataFrame:
+    """Anything that scikit-learn takes as X, as a pandas frame with at least one row.
+
+    The columns of an array are named x0, x1 and so on.
+    """
+    table = checked(X)
+    if isinstance(table, pd.DataFrame):
+        return table
+    frame = pd.DataFrame(table, columns=_array_names(table.shape[1]), copy=False)
+    return frame.infer_objects() if table.dtype == object else frame
+
+
+def checked(X: Any) -> Table:
+    """A pandas frame if X is any library's frame, and otherwise a two-dimensional array."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
+        return X
+    if not isinstance(X, pd.DataFrame):
+        import narwhals
+
+        frame = narwhals.from_native(X, pass_through=True)
+        if isinstance(frame, narwhals.LazyFrame):
+            frame = frame.collect()
+        if not isinstance(frame, narwhals.DataFrame):
+            return _array(X)
+        X = frame.to_pandas()
+    if len(X) == 0:
+        raise InputError("the table has no rows")
+    return X
+
+
+def column_names(table: Table) -> list[str]:
+    """The column labels as text."""
+    labels = table.columns if isinstance(table, pd.DataFrame) else _array_names(table.shape[1])
+    return list(map(str, labels.tolist()))
+
+
+def has_names(table: Table) -> bool:
+    """Whether someone named the columns: the labels 0, 1, 2 in that order are only positions."""
+    return isinstance(table, pd.DataFrame) and table.columns.tolist() != [*range(table.shape[1])]
+
+
+def column_at(table: Table, position: int) -> pd.Series | np.ndarray:
+    """One column: a plain array if the table is an array of numbers."""
+    if isinstance(table, pd.DataFrame):
+        return table.iloc[:, position]
+    cells = table[:, position]
+    return cells if cells.dtype.kind in "biuf" else pd.Series(cells).infer_objects()
+
+
+def _array(X: Any) -> np.ndarray:
+    from sklearn.utils import check_array
+
+    if isinstance(X, list) and X and isinstance(X[0], list | tuple):
+        X = np.array(X, dtype=object)  # keeps numbers beside text as numbers
+    try:
+        array = check_array(X, dtype=None, ensure_all_finite=False)
+    except ValueError as error:
+        if np.ndim(np.asarray(X, dtype=object)) == 1:
+            raise InputError(
+                "X must be a table with a row per sample. Reshape your data: for one feature, "
+                "pass x.reshape(-1, 1)"
+            ) from None
+        raise InputError(str(error).partition("\n")[0]) from None
+    if array.dtype == object and not all(map(pd.api.types.is_scalar, array.flat)):
+        raise TypeError("every cell of the argument must be a string, a date or a number")
+    return array
+
+
+@lru_cache(maxsize=8)
+def _array_names(width: int) -> pd.Index:
+    return pd.Index([f"x{j}" for j in range(width)], dtype=object)

@@ -1,0 +1,305 @@
+"""The schema that training learns, through which every later table is read."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pbie_bayes.inputs.arrays import Floats, Ints, State
+from pbie_bayes.inputs.columns import find_column
+from pbie_bayes.inputs.conventions import Convention, conventions_of
+from pbie_bayes.inputs.errors import InputError, counted, listing, quote, refuse_cells
+from pbie_bayes.inputs.fields import Field, Kind, holds_numbers, kind_of, quantity_of
+from pbie_bayes.inputs.frames import Table, as_table, checked, column_at, column_names, has_names
+from pbie_bayes.inputs.records import UNSEEN, Records
+from pbie_bayes.inputs.reports import scale_notes
+from pbie_bayes.inputs.roles import Column, find_roles
+from pbie_bayes.inputs.values import LARGEST
+
+_ROLES = ("time", "group", "strata")
+_LISTS = ("numeric", "labelled", "experts")
+
+
+class UnseenLabelWarning(UserWarning):
+    """New rows hold a label that the training rows did not."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns of a training table: their names, kinds, conventions and roles.
+
+    >>> table = pd.DataFrame({"area": ["1.200", "85,5"], "tax": ["5%", "exempt"]})
+    >>> schema, rows = Schema.learn(table)
+    >>> new = schema.read(pd.DataFrame({"tax": [0.05], "area": ["1.200"]}))
+    >>> new.numbers, schema.labelled[0].labels[new.codes[0, 0]]
+    (array([[1200.]]), '5%')
+    """
+
+    columns: tuple[str, ...]
+    named: bool
+    """Whether the training table named its columns; later tables are then matched by name."""
+    numeric: tuple[Field, ...]
+    labelled: tuple[Field, ...]
+    experts: tuple[Field, ...] = ()
+    time: Field | None = None
+    group: Field | None = None
+    strata: Field | None = None
+
+    @classmethod
+    def learn(
+        cls,
+        X: Any,
+        time: Column | None = None,
+        experts: Column | Sequence[Column] | None = None,
+        group: Column | None = None,
+        strata: Column | None = None,
+        also_features: Collection[str] = (),
+    ) -> tuple[Schema, Records]:
+        """The schema of a training table, and the table read through it.
+
+        A column with a role is not a feature, unless `also_features` names that role.
+        """
+        table = checked(X)
+        names, written = column_names(table), conventions_of(table)
+        roles, reports = find_roles(names, experts, time=time, group=group, strata=strata)
+
+        def learn(j: int, kind: Kind | None) -> Field:
+            return Field.learn(column_at(table, j), names[j], j, written.get(names[j], {}), kind)
+
+        kinds: dict[str, Kind] = {"group": "label", "strata": "label"}
+        if "time" in roles:
+            kinds["time"] = quantity_of(column_at(table, roles["time"]))
+        apart = {*reports, *(j for role, j in roles.items() if role not in also_features)}
+        features = _features(table, [j for j in range(len(names)) if j not in apart])
+        schema = cls(
+            tuple(names),
+            has_names(table),
+            tuple(field for field in features if field.kind != "label"),
+            tuple(field for field in features if field.kind == "label"),
+            tuple(learn(j, "report") for j in reports),
+            **{role: learn(j, kinds[role]) for role, j in roles.items()},
+        )
+        return schema, schema.read(table, new=False)
+
+    def read(
+        self, X: Any, owner: str = "the model", new: bool = True, warn: bool = True
+    ) -> Records:
+        """A table as typed arrays. Each row's values depend on that row alone.
+
+        A prediction does not need them, so `new` rows may lack the time and the group.
+        """
+        table = checked(X)
+        view = _View(table, self._places(table, owner, new))
+        labelled = [*self.labelled, *filter(None, [self.strata])]
+        coded = {field.position: field.codes(view.cells(field)) for field in labelled}
+        unseen = [_unseen(self.columns[j], *found) for j, found in coded.items() if found[1]]
+        if unseen and warn:
+            warnings.warn(" ".join(unseen), UnseenLabelWarning, stacklevel=2)
+        codes = np.empty((len(table), len(self.labelled)), dtype=np.intp)
+        for k, field in enumerate(self.labelled):
+            codes[:, k] = coded[field.position][0]
+        reports = np.empty((len(table), len(self.experts)))
+        for k, field in enumerate(self.experts):
+            reports[:, k] = view.numbers(field)
+        return Records(
+            self,
+            view.matrix(self.numeric),
+            codes,
+            view.time(self.time, new) if self.time and view.has(self.time) else None,
+            reports,
+            self.group.codes(view.cells(self.group))[0] if view.has(self.group) else None,
+            coded[self.strata.position][0] if self.strata else None,
+            (*unseen, *(note for e in self.experts for note in scale_notes(e.name, e.scale))),
+        )
+
+    def extended(self, X: Any) -> Schema:
+        """This schema with the unseen labels, groups and strata of X after the known ones."""
+        table = checked(X)
+        view = _View(table, self._places(table, "the model", new=False))
+        group, strata = (f and f.extended(view.cells(f)) for f in (self.group, self.strata))
+        labelled = tuple(field.extended(view.cells(field)) for field in self.labelled)
+        return replace(self, labelled=labelled, group=group, strata=strata)
+
+    def select(self, X: Any, owner: str = "the model") -> pd.DataFrame:
+        """The feature columns of X as they are, under their training names."""
+        table = checked(X)
+        places = self._places(table, owner, new=True)
+        chosen = as_table(table).iloc[:, [places[j] for j in self.features]]
+        return chosen.set_axis([self.columns[j] for j in self.features], axis=1)
+
+    @cached_property
+    def features(self) -> list[int]:
+        """The positions of the features among `columns`."""
+        return sorted(field.position for field in (*self.numeric, *self.labelled))
+
+    @property
+    def fields(self) -> list[Field]:
+        """Every field. A column that is a feature and has a role has two."""
+        roles = filter(None, (self.time, self.group, self.strata))
+        return [*self.numeric, *self.labelled, *self.experts, *roles]
+
+    @property
+    def dates(self) -> bool:
+        """Whether there is a time column, and it holds dates."""
+        return self.time is not None and self.time.kind == "date"
+
+    def to_state(self) -> State:
+        """The schema as plain data."""
+        return {
+            "columns": list(self.columns),
+            "named": self.named,
+            **{key: [_field_state(field) for field in getattr(self, key)] for key in _LISTS},
+            **{role: getattr(self, role) and _field_state(getattr(self, role)) for role in _ROLES},
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Schema:
+        """The inverse of `to_state`."""
+        parts: dict[str, Any] = {key: tuple(map(_field, state[key])) for key in _LISTS}
+        parts |= {role: state[role] and _field(state[role]) for role in _ROLES}
+        return cls(tuple(state["columns"]), state["named"], **parts)
+
+    def _places(self, table: Table, owner: str, new: bool) -> Mapping[int, int] | range:
+        """For each training column that the table has, its position there."""
+        names = column_names(table) if has_names(table) else list(self.columns)
+        if names != list(self.columns) and (self.named or sorted(names) == sorted(self.columns)):
+            spare = {field.position for field in (self.time, self.group) if field and new}
+            needed = {*self.features, self.strata and self.strata.position}
+            return _by_name(self.columns, names, spare - needed)
+        if table.shape[1] != len(self.columns):
+            raise InputError(
+                f"X has {table.shape[1]} features, but {owner} is expecting "
+                f"{len(self.columns)} features as input"
+            )
+        return range(len(self.columns))
+
+
+@dataclass(frozen=True)
+class _View:
+    """A table, with the place in it of each training column."""
+
+    table: Table
+    places: Mapping[int, int] | range
+
+    def has(self, field: Field | None) -> bool:
+        return field is not None and field.position in self.places
+
+    def cells(self, field: Field) -> pd.Series | np.ndarray:
+        return column_at(self.table, self.places[field.position])
+
+    def numbers(self, field: Field) -> Floats:
+        cells = self.cells(field)
+        return field.numbers(cells, self._written(field))
+
+    def time(self, field: Field, new: bool) -> Floats | None:
+        time = self.numbers(field)
+        if not np.isfinite(time).all():
+            if new and np.isnan(time).all():
+                return None
+            cells, empty = self.cells(field), np.isnan(time)
+            refuse_cells(empty, cells, field.name, "is empty, and every row needs a time")
+            refuse_cells(np.isinf(time), cells, field.name, "is not a finite number")
+        return time
+
+    def matrix(self, wanted: Sequence[Field]) -> Floats:
+        """The numbers of several columns. Those that are numeric already are taken in one step."""
+        typed = _typed(self.table)
+        plain = [f.kind in ("number", "any") and typed[self.places[f.position]] for f in wanted]
+        taken = [field for field, is_plain in zip(wanted, plain, strict=True) if is_plain]
+        numbers = _floats(self.table, [self.places[field.position] for field in taken])
+        if conventions_of(self.table):
+            for field in taken:
+                field.check(self._written(field))
+        if len(taken) < len(wanted):
+            numbers, block = np.empty((len(self.table), len(wanted))), numbers
+            numbers[:, plain] = block
+            for k in np.flatnonzero(np.logical_not(plain)):
+                numbers[:, k] = self.numbers(wanted[k])
+        if (huge := np.abs(numbers) > LARGEST).any():
+            k = huge.any(axis=0).argmax()
+            fault = f"is infinity, or a number beyond ±{LARGEST:g}"
+            refuse_cells(huge[:, k], self.cells(wanted[k]), wanted[k].name, fault)
+        return numbers
+
+    def _written(self, field: Field) -> Convention:
+        if not (written := conventions_of(self.table)):
+            return {}
+        return written.get(str(self.table.columns[self.places[field.position]]), {})  # type: ignore[union-attr]
+
+
+def _typed(table: Table) -> list[bool]:
+    """Which columns have a numeric type."""
+    if isinstance(table, np.ndarray):
+        return [holds_numbers(table)] * table.shape[1]
+    return [dtype.kind in "biuf" for dtype in table.dtypes.tolist()]
+
+
+def _floats(table: Table, positions: list[int]) -> Floats:
+    """A copy of some numeric columns, laid out by rows whatever the table's own layout."""
+    if positions != [*range(table.shape[1])]:
+        table = table.take(positions, axis=1)
+    if isinstance(table, pd.DataFrame):
+        table = table.to_numpy(dtype=float, na_value=np.nan)
+    return np.array(table, dtype=float, order="C")
+
+
+def _features(table: Table, positions: list[int]) -> list[Field]:
+    """The fields of the feature columns. Those of numeric type are learned in one step."""
+    names, written, typed = column_names(table), conventions_of(table), _typed(table)
+    plain = [j for j in positions if typed[j]]
+    numbers = _floats(table, plain)
+    empty, fractions = np.isnan(numbers).all(axis=0), ((numbers > 0) & (numbers < 1)).any(axis=0)
+    learned = {}
+    for j, is_empty, has_fractions in zip(plain, empty, fractions.tolist(), strict=True):
+        if not is_empty:
+            how = written.get(names[j], {})
+            unit, decimal = how.get("unit", ""), how.get("decimal")
+            learned[j] = Field(names[j], j, unit=unit, decimal=decimal, fractions=has_fractions)
+    return [learned.get(j) or _feature(table, names[j], j) for j in positions]
+
+
+def _feature(table: Table, name: str, position: int) -> Field:
+    cells, written = column_at(table, position), conventions_of(table).get(name, {})
+    try:
+        field = Field.learn(cells, name, position, written, kind_of(cells))
+        if field.kind in ("date", "duration"):
+            field.numbers(cells, written)
+    except InputError as error:
+        raise InputError(
+            f"{error} Correct it, leave the column out, or read it as labels with --categorical "
+            '(in Python, .astype("category")).'
+        ) from None
+    return field
+
+
+def _by_name(wanted: Sequence[str], names: list[str], spare: Collection[object]) -> dict[int, int]:
+    exact = {name: j for j, name in enumerate(names)} if len(set(names)) == len(names) else {}
+    places = {}
+    for j, name in enumerate(wanted):
+        try:
+            places[j] = exact[name] if name in exact else find_column(names, name)
+        except InputError:
+            if j not in spare:
+                raise
+    return places
+
+
+def _unseen(name: str, codes: Ints, texts: list[str]) -> str:
+    shown = listing(text or "(empty)" for text in sorted(texts))
+    rows = counted(int((codes == UNSEEN).sum()), "row")
+    return f"Column {quote(name)} has a label that training did not in {rows}: {shown}."
+
+
+def _field_state(field: Field) -> State:
+    state = {key.name: getattr(field, key.name) for key in fields(Field)}
+    return state | {"labels": list(field.labels), "spellings": list(field.spellings)}
+
+
+def _field(state: State) -> Field:
+    return Field(**state | {key: tuple(state.get(key, ())) for key in ("labels", "spellings")})
