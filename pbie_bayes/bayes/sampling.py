@@ -34,6 +34,7 @@ RETRIES = (0.95, 0.99, 0.999)
 
 _STATS = {name: name for name in ("diverging", "energy", "step_size", "n_steps")}
 _STATS |= {"logp": "lp", "depth": "tree_depth", "mean_tree_accept": "acceptance_rate"}
+_STATS |= {"maxdepth_reached": "reached_max_treedepth"}
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ COMMANDS = {
     "crosscheck": "check a closed-form forecaster against its PyMC model",
     "forecast": "fit the forecaster to a table, and score it on held-out rows",
     "intervals": "fit conformal prediction intervals by LOO-CRPS binning",
+    "update": "score a saved model on new outcomes, then learn them",
     "predict": "apply a saved model to new rows",
     "reproduce": "run the published study of PBIE Pro again",
     "report": "rebuild the report of a stored result",

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 
 __all__ = ["report_html", "write_report"]
 
-_KINDS = ("crosscheck", "forecast", "intervals", "prediction", "study")
+_KINDS = ["verification", "crosscheck", "forecast", "intervals", "prediction", "study"]
+_KINDS += ["backtest", "update"]
 
 
 def report_html(result: "xr.DataTree") -> str:

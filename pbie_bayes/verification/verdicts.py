@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -12,8 +12,8 @@ from scipy.special import ndtri
 
 from pbie_bayes.verification.estimates import Estimate
 
-VERDICTS = ("disagrees", "inconclusive", "approximates", "agrees")
-"""From worst to best."""
+VERDICTS = ("disagrees", "inconclusive", "assumed", "approximates", "agrees")
+"""From worst to best. What is `assumed` was taken on trust, and not compared with anything."""
 
 FALSE_ALARMS = 1e-4
 """The chance that Monte Carlo error alone puts any row of a table out of bounds, were that error
@@ -26,14 +26,16 @@ class Comparison:
 
     family: str
     labels: Sequence[str]
-    claim: Literal["identity", "approximation"]
+    claim: Literal["identity", "approximation", "assumed"]
     closed_form: Any
     posterior: Estimate
     tolerance: Any
     """The gap allowed beyond Monte Carlo error: rounding for an identity, and for an approximation
     the most that a correct one is off."""
-    sampled_well: bool
-    probability_per_unit: Any = 1.0
+    sampled_well: Any
+    """Where this is false, the row is inconclusive."""
+    gap_per_unit: Any = 1.0
+    """Takes the difference into the units of the table's `gap`."""
 
 
 def critical_z(n_rows: int) -> float:
@@ -45,11 +47,20 @@ def critical_z(n_rows: int) -> float:
     return float(-ndtri(FALSE_ALARMS / 2 / max(n_rows, 1)))
 
 
+def worst(verdicts: Iterable[str]) -> str:
+    """The verdict on a whole table.
+
+    >>> worst(["agrees", "inconclusive", "approximates"])
+    'inconclusive'
+    """
+    return str(min(verdicts, key=VERDICTS.index))
+
+
 def judge(comparisons: Sequence[Comparison]) -> xr.Dataset:
     """The table over `quantity`. A row disagrees if |closed form − posterior| > `limit`.
 
-    `limit` is the tolerance plus `critical_z` Monte Carlo errors. `gap` is the difference in
-    probability units. A closed form that is not a number disagrees.
+    `limit` is the tolerance plus `critical_z` Monte Carlo errors. `gap` is the difference times
+    `gap_per_unit`. A closed form that is not a number disagrees.
     """
 
     def column(read: Any) -> np.ndarray:
@@ -62,11 +73,12 @@ def judge(comparisons: Sequence[Comparison]) -> xr.Dataset:
     within = np.abs(closed - posterior) <= limit
     verdict = np.where(claim == "identity", "agrees", "approximates")
     verdict = np.where(usable, np.where(within, verdict, "disagrees"), "inconclusive")
+    verdict = np.where(claim == "assumed", "assumed", verdict)
     values = {
         "closed_form": closed,
         "posterior": posterior,
         "mcse": mcse,
-        "gap": (closed - posterior) * column(lambda c: c.probability_per_unit),
+        "gap": (closed - posterior) * column(lambda c: c.gap_per_unit),
         "limit": limit,
         "verdict": verdict,
         "claim": claim,
