@@ -16,8 +16,8 @@ from pbie_bayes.inputs.errors import InputError, quote
 type Build = Callable[[ModelData], pm.Model]
 type ModelLike = str | PathLike[str] | Build
 
-SHIPPED = Path(__file__).parents[1] / "models"
-"""The repository's `models/`, as the package carries it."""
+SHIPPED = next(path for up in Path(__file__).parents[1:3] if (path := up / "models").is_dir())
+"""`models/`: inside the package in a wheel, and beside it in a checkout."""
 
 
 @dataclass
