@@ -44,7 +44,7 @@ def run(args: Namespace) -> int:
         f"table4-{regime}-fresh": ["Model", "Brier", "ECE", "AUROC"]
         for regime in result["comparison"]["regime"].data
     }
-    shown["claims"] = ["Verdict", "Claim", "Published"]
+    shown["claims"] = ["Verdict", "Claim", "Published", "Literal: Verdict"]
     shown["failures"] = ["Experiment", "Model", "Failed fits", "First error"]
     for name, columns in shown.items():
         if name in tables:

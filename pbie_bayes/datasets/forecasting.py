@@ -1,4 +1,4 @@
-"""PBIE Pro's generator: a logistic world whose true probabilities are known."""
+"""PBIE Pro's generator: a logistic model whose true probabilities are known."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -20,7 +20,7 @@ LATENT_SD = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class World:
+class Population:
     """What stays fixed between samples: the coefficients, their drift and the expert.
 
     `first` and `last` are the coefficients on day 0 and on day 365. Under drift they are
@@ -68,17 +68,17 @@ class PBIEData:
     X: pd.DataFrame
     y: Ints
     p_true: Floats
-    world: World
+    population: Population
 
     @property
     def beta(self) -> Floats:
         """The true coefficients at the latest time."""
-        return self.world.last
+        return self.population.last
 
     def fresh(self, n: int, random_state: Seed = None) -> "PBIEData":
-        """New rows from the same world at its latest time, whatever seed made these ones."""
+        """New rows from the same population at its latest time, whatever seed made these ones."""
         rng = as_rng(random_state).spawn(1)[0]
-        return self.world.sample(np.full(as_count(n, "n"), DAYS), rng)
+        return self.population.sample(np.full(as_count(n, "n"), DAYS), rng)
 
     def take(self, rows: Ints) -> Self:
         """The rows at these positions."""
@@ -135,8 +135,10 @@ def make_pbie_data(
         other -= first * (first @ other) / (first @ first)
         last = other * np.linalg.norm(first) / np.linalg.norm(other)
     noise = as_real(expert_noise, "expert_noise", 0)
-    world = World(first, last, drift, expert, noise, as_real(delta_max, "delta_max", 0, 0.5))
-    return world.sample(np.linspace(DAYS, 0, as_count(n, "n"))[::-1], rng)
+    population = Population(
+        first, last, drift, expert, noise, as_real(delta_max, "delta_max", 0, 0.5)
+    )
+    return population.sample(np.linspace(DAYS, 0, as_count(n, "n"))[::-1], rng)
 
 
 def make_regime(
@@ -144,8 +146,8 @@ def make_regime(
 ) -> tuple[PBIEData, PBIEData]:
     """(training rows, test rows) of the regime "low", "medium" or "high", split 80/20.
 
-    Each is a stratified subsample of one population of 100,000 rows, so one seed gives the same
-    world in all three. A number in place of the name gives that many rows. `options` go to
+    Each is a stratified subsample of the same 100,000 rows, so one seed gives the same
+    β in all three. A number in place of the name gives that many rows. `options` go to
     `make_pbie_data`.
 
     >>> train, test = make_regime("low", random_state=0)
@@ -154,8 +156,8 @@ def make_regime(
     """
     size = regime_size(regime)
     rng = as_rng(random_state)
-    population = make_pbie_data(max(size, REGIMES["high"]), random_state=rng, **options)
-    return population.take(stratified_rows(population.y, size, rng)).split(0.2, rng)
+    rows = make_pbie_data(max(size, REGIMES["high"]), random_state=rng, **options)
+    return rows.take(stratified_rows(rows.y, size, rng)).split(0.2, rng)
 
 
 def regime_size(regime: str | int) -> int:

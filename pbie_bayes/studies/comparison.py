@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from pbie_bayes.inputs.settings import as_choice
@@ -13,7 +14,7 @@ from pbie_bayes.studies.inference import bootstrap, holm
 from pbie_bayes.studies.models import Models, as_models
 from pbie_bayes.studies.plans import Plan, RunOptions, Seeds, as_seeds
 from pbie_bayes.studies.regimes import Regimes, as_regimes
-from pbie_bayes.studies.roster import forecasters, references, rivals
+from pbie_bayes.studies.roster import TRUTH, forecasters, references, rivals
 from pbie_bayes.studies.scoring import METRICS, SAMPLES, score_models
 
 
@@ -40,10 +41,7 @@ def run_study(
     """
     own, named, listed = as_models(models), as_regimes(regimes), as_seeds(seeds)
     splits = [regime(listed[0]) for regime in named.values()]
-    has = {
-        "expert": all(split.roles.experts for split in splits),
-        "truth": all(split.train.p_true is not None for split in splits),
-    }
+    has = {name: all(split.has(name) for split in splits) for name in ("expert", "truth")}
     standard = forecasters() | rivals(expert=has["expert"])
     standard |= {name: model for name, model in references().items() if has[model.inputs]}
     comparison = compare(own | standard | own, named, seeds=listed, **options)
@@ -77,6 +75,18 @@ def paired_differences(comparison: xr.Dataset, model: str, metric: str = "brier"
     )
     names = ("difference", "lower", "upper", "p_holm")
     return xr.Dataset(dict(zip(names, columns, strict=True)), attrs={"of": model, "metric": metric})
+
+
+def ranking(comparison: xr.Dataset, sample: str) -> pd.Series:
+    """Each model's mean Brier score in the first regime, best first. The truth is no contestant."""
+    brier = comparison[sample].isel(regime=0).sel(metric="brier").transpose("seed", "model")
+    means = pd.DataFrame(brier.to_pandas()).mean()
+    return means.drop(TRUTH, errors="ignore").sort_values(kind="stable")
+
+
+def largest_sample(comparison: xr.Dataset) -> str:
+    """The fresh sample if there is one, and otherwise the test split."""
+    return "fresh" if comparison["fresh"].notnull().any() else "test"
 
 
 def plan_comparison(models: Models, regimes: Regimes, seeds: Seeds) -> Plan:

@@ -1,6 +1,6 @@
 """What each component of a PBIE forecaster adds, and how it stands up to a worse expert."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
 import xarray as xr
@@ -9,13 +9,14 @@ from pbie_bayes.datasets.experts import EXPERTS
 from pbie_bayes.datasets.forecasting import DRIFTS
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.studies.comparison import plan_comparison
-from pbie_bayes.studies.models import Models, parameters, with_settings
+from pbie_bayes.studies.models import Model, Models, parameters, with_settings
 from pbie_bayes.studies.plans import Plan, RunOptions, Seeds
-from pbie_bayes.studies.regimes import Regimes, simulated
+from pbie_bayes.studies.regimes import Regime, Regimes, simulated
 from pbie_bayes.studies.roster import DEFAULT, PUBLISHED, TUNED, baselines, forecasters, references
 
 COMPONENTS = ("decay", "uncertainty", "scenarios", "intuition")
-REMOVALS = {"nothing": (), **{name: (name,) for name in COMPONENTS}, "all four": COMPONENTS}
+BASE_ONLY = "all but the base"
+REMOVALS = ("nothing", *COMPONENTS, "all four", BASE_ONLY)
 NOISES = (0.0, 0.05, 0.1)
 
 
@@ -24,7 +25,9 @@ def ablate(
 ) -> xr.Dataset:
     """Table 5: `compare` for PBIE classifiers, with one more dimension, `removed`.
 
-    Its labels are "nothing", "decay", "uncertainty", "scenarios", "intuition" and "all four".
+    Its labels are "nothing", "decay", "uncertainty", "scenarios", "intuition", "all four" and
+    "all but the base". The last two differ in the published form: with every switch off it
+    forecasts a constant, since its base learner ψ_base never reaches P_final.
     """
     return plan_ablation(models, regimes, seeds).run(**options)
 
@@ -38,7 +41,7 @@ def vary_noise(
     **options: Unpack[RunOptions],
 ) -> xr.Dataset:
     """Table 6: `compare` with one regime per `noise` of the expert. Only the noise differs."""
-    return plan_noise(models, noises, size, seeds).run(**options)
+    return plan_noise(models, noise_regimes(noises, size), seeds).run(**options)
 
 
 def without(forecaster: Any, components: Iterable[str]) -> Any:
@@ -55,11 +58,15 @@ def without(forecaster: Any, components: Iterable[str]) -> Any:
 
 def plan_ablation(models: Models, regimes: Regimes, seeds: Seeds) -> Plan:
     """The cells of `ablate`."""
+    switched_off = {"nothing": (), **{name: (name,) for name in COMPONENTS}, "all four": COMPONENTS}
     variants = {
         f"{name} less {removed}": without(model, components)
-        for removed, components in REMOVALS.items()
+        for removed, components in switched_off.items()
         for name, model in models.items()
     }
+    for name in models:
+        bare = variants[f"{name} less all four"]
+        variants[f"{name} less {BASE_ONLY}"] = Model(bare, "roles", "psi_base")
 
     def unstack(scores: xr.Dataset) -> xr.Dataset:
         grid = scores.coarsen(model=len(models)).construct(model=("removed", "forecaster"))
@@ -69,12 +76,18 @@ def plan_ablation(models: Models, regimes: Regimes, seeds: Seeds) -> Plan:
     return plan_comparison(variants, regimes, seeds).then(unstack)
 
 
-def plan_noise(models: Models, noises: Sequence[float], size: str | int, seeds: Seeds) -> Plan:
+def noise_regimes(
+    noises: Iterable[float] = NOISES, size: str | int = "low", **options: Any
+) -> dict[float, Regime]:
+    """`simulated(size, **options)` at each level of the expert's noise."""
+    return {noise: simulated(size, expert_noise=noise, **options) for noise in noises}
+
+
+def plan_noise(models: Models, regimes: Mapping[float, Regime], seeds: Seeds) -> Plan:
     """The cells of `vary_noise`."""
-    levels = list(dict.fromkeys(noises))
-    regimes = {f"noise {noise}": simulated(size, expert_noise=noise) for noise in levels}
-    plan = plan_comparison(models, regimes, seeds)
-    return plan.then(lambda scores: scores.assign_coords(noise=("regime", levels)))
+    named = {f"noise {noise}": regime for noise, regime in regimes.items()}
+    plan = plan_comparison(models, named, seeds)
+    return plan.then(lambda scores: scores.assign_coords(noise=("regime", list(regimes))))
 
 
 def plan_experts(seeds: Seeds) -> Plan:

@@ -1,15 +1,21 @@
 """The specification's experiment for your own settings: comparison, ablation and sensitivity."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Unpack
 
 import pandas as pd
 import xarray as xr
 
+from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.settings import as_real
 from pbie_bayes.results.tree import new_result
-from pbie_bayes.studies.comparison import paired_differences, plan_comparison
-from pbie_bayes.studies.components import NOISES, plan_ablation, plan_noise
+from pbie_bayes.studies.comparison import (
+    largest_sample,
+    paired_differences,
+    plan_comparison,
+    ranking,
+)
+from pbie_bayes.studies.components import plan_ablation, plan_noise
 from pbie_bayes.studies.hypotheses import judge_hypotheses
 from pbie_bayes.studies.models import Models
 from pbie_bayes.studies.plans import RunOptions, Seeds, as_seeds, run_plans
@@ -24,7 +30,7 @@ def run_experiment(
     rivals: Sequence[str] = BASELINES,
     with_expert: bool = False,
     ablation: bool = True,
-    noise_size: int | None = None,
+    noise_regimes: Mapping[float, Regime] | None = None,
     seeds: Seeds = 5,
     alpha: float = 0.05,
     settings: dict[str, object] | None = None,
@@ -32,28 +38,33 @@ def run_experiment(
 ) -> xr.DataTree:
     """Set PBIE forecasters against the named baselines in one regime. The result is a "study".
 
-    Its groups are the `comparison`, and the `differences` of the first forecaster from the rest.
-    `with_expert` runs each baseline again with the expert as a feature, if the rows have one.
-    `ablation` adds that group and the `hypotheses`, judged at `alpha`. `noise_size` adds the
-    `sensitivity` to the expert's noise, on that many rows of the specification's generator.
+    Its groups are the `comparison`, the `differences` of the best model from the rest, and the
+    `hypotheses`, judged at `alpha`. `with_expert` runs each baseline again with the expert as a
+    feature, if the rows have one. `ablation` adds that group, which H2 needs. `noise_regimes`, by
+    the expert's noise, adds the `sensitivity`. If no forecaster could be fitted at any seed, the
+    first failure is raised.
     """
     listed, alpha = as_seeds(seeds), as_real(alpha, "alpha", 0.001, 0.5)
     split = regime(listed[0])
-    has = {"expert": bool(split.roles.experts), "truth": split.train.p_true is not None}
     models = dict(forecasters) | baselines(rivals)
-    if with_expert and has["expert"]:
+    if with_expert and split.has("expert"):
         models |= baselines(rivals, expert=True)
-    models |= {name: model for name, model in references().items() if has[model.inputs]}
+    models |= {name: model for name, model in references().items() if split.has(model.inputs)}
 
     plans = {"comparison": plan_comparison(models, regime, listed)}
     if ablation:
         plans["ablation"] = plan_ablation(forecasters, regime, listed)
-    if noise_size is not None:
-        plans["sensitivity"] = plan_noise(forecasters, NOISES, noise_size, listed)
+    if noise_regimes:
+        plans["sensitivity"] = plan_noise(forecasters, noise_regimes, listed)
     groups = run_plans(plans, **options)
-    groups["differences"] = paired_differences(groups["comparison"], next(iter(forecasters)))
-    if ablation:
-        groups["hypotheses"] = judge_hypotheses(groups["comparison"], groups["ablation"], alpha)
+    comparison = groups["comparison"]
+    own = comparison.sel(model=list(forecasters))
+    if (own["failure"] != "").all():
+        raise InputError(own["failure"].item(0).removeprefix("InputError: "))
+    best = ranking(comparison, largest_sample(comparison)).index[0]
+    groups["differences"] = paired_differences(comparison, best)
+    ablated = groups.get("ablation", own.expand_dims(removed=["nothing"]))
+    groups["hypotheses"] = judge_hypotheses(comparison, ablated, alpha)
     record = {"seeds": listed, "models": dict(forecasters), "alpha": alpha}
     return new_result("study", groups, record | (settings or {}))
 

@@ -8,12 +8,15 @@ from pbie_bayes.studies.tables import study_tables
 
 
 def write_tables(result: xr.DataTree, folder: PathLike) -> None:
-    """Each table as .csv, .md and .tex, and `scores.csv`: every seed's scores, unrounded."""
+    """Each table as .csv, .md and .tex, and `scores.csv` with every seed's scores.
+
+    A CSV holds unrounded numbers, with each sd and each end of an interval in a column of its own.
+    """
     comparison = result["comparison"].to_dataset()
     scores = comparison[["test", "fresh"]].to_dataframe(["regime", "seed", "model", "metric"])
     with atomic_outputs(folder) as scratch:
         write_csv(scores.dropna(how="all").reset_index(), scratch / "scores.csv")
         for name, table in study_tables(result).items():
-            write_csv(table.frame, scratch / f"{name}.csv")
+            write_csv(table.numbers, scratch / f"{name}.csv")
             (scratch / f"{name}.md").write_text(markdown(table.frame), encoding="utf-8")
             (scratch / f"{name}.tex").write_text(latex(table.frame), encoding="utf-8")

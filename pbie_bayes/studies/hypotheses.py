@@ -1,22 +1,22 @@
 """The specification's H0, H1 and H2, tested as one family."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.inputs.settings import as_real
-from pbie_bayes.studies.components import COMPONENTS
+from pbie_bayes.inputs.settings import as_choice, as_real
+from pbie_bayes.studies.components import BASE_ONLY, COMPONENTS, REMOVALS
 from pbie_bayes.studies.roster import UNCALIBRATED
-from pbie_bayes.studies.scoring import SAMPLES
-from pbie_bayes.studies.verdicts import Condition, as_dataset, judge
+from pbie_bayes.studies.scoring import METRICS, SAMPLES
+from pbie_bayes.studies.verdicts import Condition, as_dataset, assess, deciding
 
 TIE = 0.01
-"""Brier scores closer than this are tied. It is about the published sd over seeds."""
+"""Brier scores closer than this are tied. It is about the published "± 0.011"."""
 
 ECE_TARGET = 0.05
 HYPOTHESES = {
@@ -24,6 +24,8 @@ HYPOTHESES = {
     "H1": "ECE within 0.05, and below that of each uncalibrated baseline",
     "H2": "Together the components gain more than the sum of their separate gains",
 }
+INTERPRETATIONS = ("charitable", "literal")
+"""A statement taken as its authors must have meant it, or word for word."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,17 +34,31 @@ class Evidence:
 
     model: str
     sample: str
-    ablated: xr.DataArray
-    rivals: xr.DataArray
+    charitable: bool
+    ablated: xr.Dataset
+    rivals: xr.Dataset
+
+    def on(self, sample: str) -> Self:
+        """The same fits, scored on this sample."""
+        return replace(self, sample=sample)
+
+    def for_ece(self) -> tuple[Self, str]:
+        """Where ECE is measured, and its name there. On few rows it is mostly sampling noise."""
+        return (self.on("fresh"), "ECE on fresh rows") if self.charitable else (self, "ECE")
+
+    @property
+    def bare(self) -> str:
+        """The ablation that "base only" means: the base learner, or every switch off."""
+        return BASE_ONLY if self.charitable else "all four"
 
     def own(self, metric: str, removed: str = "nothing") -> Floats:
         """The forecaster's scores."""
-        return self.ablated.sel(metric=metric, removed=removed).values
+        return self.ablated[self.sample].sel(metric=metric, removed=removed).values
 
     def less(self, rival: str, metric: str, removed: str = "nothing") -> Floats:
         """The forecaster's scores less a rival's, or NaN if that rival did not run."""
         ran = rival in self.rivals.indexes["model"]
-        theirs = self.rivals.sel(model=rival, metric=metric).values if ran else np.nan
+        theirs = self.rivals[self.sample].sel(model=rival, metric=metric).values if ran else np.nan
         return self.own(metric, removed) - theirs
 
     def cost_of(self, removed: str) -> Floats:
@@ -54,49 +70,74 @@ class Evidence:
         return np.sum([self.cost_of(name) for name in COMPONENTS], axis=0)
 
 
-def each_evidence(comparison: xr.Dataset, ablation: xr.Dataset) -> Iterator[Evidence]:
-    """The evidence on each ablated forecaster and sample, in the ablation's first regime."""
+def each_evidence(
+    comparison: xr.Dataset, ablation: xr.Dataset, interpretation: str
+) -> Iterator[Evidence]:
+    """The evidence on each ablated forecaster and sample, in the ablation's first regime.
+
+    A removal or a metric that was not run counts as NaN.
+    """
+    charitable = as_choice(interpretation, INTERPRETATIONS, "interpretation") == "charitable"
     regime = ablation["regime"].values[0].item()
     if regime not in comparison["regime"] or not comparison["seed"].equals(ablation["seed"]):
         raise InputError("the comparison and the ablation must share their regime and seeds")
+    ablated = ablation[list(SAMPLES)].reindex(removed=list(REMOVALS), metric=list(METRICS))
+    rivals = comparison[list(SAMPLES)].sel(regime=regime)
     for model in ablation["model"].values.tolist():
         for sample in SAMPLES:
-            ablated = ablation[sample].sel(regime=regime, model=model)
-            yield Evidence(model, sample, ablated, comparison[sample].sel(regime=regime))
+            own = ablated.sel(regime=regime, model=model)
+            yield Evidence(model, sample, charitable, own, rivals)
 
 
-def hypothesis_tests(evidence: Evidence, alpha: float) -> list[dict[str, Any]]:
+def hypothesis_tests(e: Evidence, alpha: float) -> list[dict[str, Any]]:
     """Thirteen tests: six for H0, six for H1 and one for H2."""
-    tie = evidence.less("logistic + isotonic", "brier")
-    synergy = evidence.cost_of("all four") - evidence.summed_costs()
+    tie = e.less("logistic + isotonic", "brier")
+    synergy = e.cost_of(e.bare) - e.summed_costs()
+    calibration, ece = e.for_ece()
 
-    def beats(label: str, metric: str) -> list[Condition]:
+    def beats(scores: Evidence, label: str, metric: str) -> list[Condition]:
         return [
-            Condition(f"{label} less that of {rival}", evidence.less(rival, metric), high=0)
+            Condition(f"{label} less that of {rival}", scores.less(rival, metric), high=0)
             for rival in UNCALIBRATED
         ]
 
     family = {
         "H0": [
-            *beats("Brier", "brier"),
+            *beats(e, "Brier", "brier"),
             Condition("Brier less that of logistic + isotonic", tie, -TIE, TIE),
         ],
-        "H1": [Condition("ECE", evidence.own("ece"), high=ECE_TARGET), *beats("ECE", "ece")],
-        "H2": [Condition("total improvement less the sum of contributions", synergy, low=0)],
+        "H1": [
+            Condition(ece, calibration.own("ece"), high=ECE_TARGET),
+            *beats(calibration, ece, "ece"),
+        ],
+        "H2": [Condition("total gain less the sum of the separate gains", synergy, low=0)],
     }
     names = [name for name, conditions in family.items() for _ in conditions]
-    tests = judge([condition for group in family.values() for condition in group], alpha)
+    tests = assess([condition for group in family.values() for condition in group], alpha)
     return [test | {"hypothesis": name} for name, test in zip(names, tests, strict=True)]
 
 
+def deciding_tests(tests: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """For each hypothesis, the test that settles it."""
+    return {name: deciding([t for t in tests if t["hypothesis"] == name]) for name in HYPOTHESES}
+
+
 def judge_hypotheses(
-    comparison: xr.Dataset, ablation: xr.Dataset, alpha: float = 0.05
+    comparison: xr.Dataset,
+    ablation: xr.Dataset,
+    alpha: float = 0.05,
+    *,
+    interpretation: str = "charitable",
 ) -> xr.Dataset:
-    """Each test's `value`, interval, Holm p-values and `verdict`, over (model, sample, measure)."""
+    """Each test's `value`, interval, Holm p-values and `verdict`, over (model, sample, measure).
+
+    The "charitable" interpretation measures H1's ECE on the fresh sample, and H2's total gain from
+    the base learner. The "literal" one uses the sample in hand, and switches all four parts off.
+    """
     alpha = as_real(alpha, "alpha", 0.001, 0.5)
     rows = [
         test | {"model": evidence.model, "sample": evidence.sample}
-        for evidence in each_evidence(comparison, ablation)
+        for evidence in each_evidence(comparison, ablation, interpretation)
         for test in hypothesis_tests(evidence, alpha)
     ]
     return as_dataset(rows, ["model", "sample", "measure"]).assign_attrs(alpha=alpha)

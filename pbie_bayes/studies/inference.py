@@ -1,7 +1,13 @@
 """The studentised bootstrap over seeds, equivalence tests and Holm's correction.
 
-A seed fixes a world, its training rows and its test rows, so seeds are the independent units. A
+A seed fixes β, the training rows and the test rows, so seeds are the independent units. A
 paired comparison passes in one difference per seed, and whole seeds are resampled.
+
+References
+----------
+Efron and Tibshirani (1993), An Introduction to the Bootstrap, chapter 12.
+Holm (1979), A simple sequentially rejective multiple test procedure.
+Schuirmann (1987), for the two one-sided tests of equivalence.
 """
 
 from dataclasses import dataclass

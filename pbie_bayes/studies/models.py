@@ -22,10 +22,12 @@ class Model:
     ===============  ========================================================================
     features         the encoded, standardised features, without the time or the expert
     features+expert  those and the expert's log-odds
-    roles            the raw table, with `time_column` and `expert_column` set to match it
+    roles            the raw table, with the time, expert and group columns set to match it
     table            the raw table, for a pipeline that picks its own columns
     expert, truth    no estimator: the expert's own probability, or the true one
     ===============  ========================================================================
+
+    `method` gives the probabilities. "psi_base" stands for a PBIE classifier's base learner.
     """
 
     estimator: Any
@@ -52,6 +54,11 @@ def as_models(models: Models) -> dict[str, Model]:
 def parameters(estimator: Any) -> dict[str, Any]:
     """An estimator's settings, nested ones included; none if it does not list them."""
     return estimator.get_params() if hasattr(estimator, "get_params") else {}
+
+
+def unused_roles(estimator: Any, roles: Mapping[str, str | None]) -> list[str]:
+    """The columns whose roles the estimator does not take. It must not get them as features."""
+    return [name for role, name in roles.items() if name and role not in parameters(estimator)]
 
 
 def with_settings(estimator: Any, settings: Mapping[str, Any]) -> Any:

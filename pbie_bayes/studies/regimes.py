@@ -17,8 +17,11 @@ from pbie_bayes.datasets.forecasting import (
 )
 from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.inputs.frames import as_table
 from pbie_bayes.inputs.outcome import code_outcome
-from pbie_bayes.inputs.roles import Column, Roles, as_table
+from pbie_bayes.inputs.roles import Column
+from pbie_bayes.inputs.schema import Schema
+from pbie_bayes.inputs.splits import independent_units
 from pbie_bayes.metrics.forecasts import as_forecast
 
 TEST_SHARE = 0.2
@@ -26,26 +29,37 @@ N_FRESH = 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class LabelledRows:
     """Rows, their 0/1 outcomes and, where they are known, their true probabilities."""
 
     X: pd.DataFrame
     y: Ints
     p_true: Floats | None = None
 
-    def take(self, rows: Ints) -> "Sample":
+    def take(self, rows: Ints) -> "LabelledRows":
         """The rows at these positions."""
         truth = None if self.p_true is None else self.p_true[rows]
-        return Sample(self.X.iloc[rows], self.y[rows], truth)
+        return LabelledRows(self.X.iloc[rows], self.y[rows], truth)
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
     """One seed's rows. `scored` holds the "test" split and, if there is one, a "fresh" sample."""
 
-    train: Sample
-    scored: dict[str, Sample]
-    roles: Roles = field(repr=False)
+    train: LabelledRows
+    scored: dict[str, LabelledRows]
+    schema: Schema = field(repr=False)
+
+    @property
+    def roles(self) -> dict[str, str | None]:
+        """An estimator's keywords for the time, the (first) expert and the group."""
+        expert = next(iter(self.schema.experts), None)
+        fields = {"time": self.schema.time, "expert": expert, "group": self.schema.group}
+        return {f"{role}_column": f.name if f else None for role, f in fields.items()}
+
+    def has(self, inputs: str) -> bool:
+        """Whether the rows have an "expert", or their "truth"."""
+        return bool(self.schema.experts) if inputs == "expert" else self.train.p_true is not None
 
 
 type Regime = Callable[[int], Split]
@@ -84,9 +98,11 @@ def _simulate(size: int, n_fresh: int, options: dict[str, Any], seed: int) -> Sp
         train = make_pbie_data(size - n_test, random_state=rng, **options)
         test = train.fresh(n_test, rng)
     fresh = train.fresh(max(n_fresh, len(test.y)), rng)
-    first, second, third = (Sample(data.X, data.y, data.p_true) for data in (train, test, fresh))
-    roles = Roles.learn(train.X, "time", "expert" if "expert" in train.X else None)
-    return Split(first, {"test": second, "fresh": third}, roles)
+    first, second, third = (
+        LabelledRows(data.X, data.y, data.p_true) for data in (train, test, fresh)
+    )
+    schema = Schema.learn(train.X, "time", "expert" if "expert" in train.X else None)[0]
+    return Split(first, {"test": second, "fresh": third}, schema)
 
 
 def from_generator(
@@ -122,6 +138,7 @@ def from_table(
     *,
     time_column: Column | None = None,
     expert_column: Column | None = None,
+    group_column: Column | None = None,
     positive: object = None,
     p_true: Any = None,
     n_fresh: int = N_FRESH,
@@ -130,6 +147,7 @@ def from_table(
 
     The rows are a stratified subsample, and up to `n_fresh` others are the fresh sample. With a
     time column they are a window: the test split is its end, and the fresh sample comes after it.
+    Otherwise a group, or a row and its copies, is never split between samples.
     Seeds share rows, so intervals over seeds describe this table, not the population behind it.
     """
     table, outcome = as_table(X), code_outcome(y, positive)[0]
@@ -139,16 +157,33 @@ def from_table(
     if rows > len(table):
         raise InputError(f"size asks for {rows:,} rows, but the table has {len(table):,}")
     truth = None if p_true is None else as_forecast(p_true, "p_true", len(table))
-    roles = Roles.learn(table, time_column, expert_column)
-    time = roles.split(table)[1]
-    return partial(_divide, Sample(table, outcome, truth), roles, time, rows, n_fresh)
+    schema, records = Schema.learn(table, time_column, expert_column, group_column)
+    units = independent_units(table, outcome, records.group)
+    data = LabelledRows(table, outcome, truth)
+    return partial(_divide, data, schema, records.time, units, rows, n_fresh)
 
 
 def _divide(
-    data: Sample, roles: Roles, time: Floats | None, size: int, n_fresh: int, seed: int
+    data: LabelledRows,
+    schema: Schema,
+    time: Floats | None,
+    units: Ints,
+    size: int,
+    n_fresh: int,
+    seed: int,
 ) -> Split:
     rng, n_test = np.random.default_rng(seed), round(TEST_SHARE * size)
-    if time is None:
+    if time is None and units.max() + 1 < len(units):
+        place = rng.permutation(units.max() + 1)[units]
+        order = np.argsort(place, kind="stable")
+        ends = np.cumsum(np.bincount(place))
+        if len(ends) < 2:
+            raise InputError("a study needs at least two groups: one to train on, one to score")
+        # Each sample ends with the unit that fills it, and at least one unit is left to be scored.
+        last = min(np.searchsorted(ends, size - n_test), len(ends) - 2)
+        test_end = ends[min(np.searchsorted(ends, ends[last] + n_test), len(ends) - 1)]
+        train, test, rest = np.split(order, [ends[last], test_end])
+    elif time is None:
         chosen = stratified_rows(data.y, size, rng)
         held = stratified_rows(data.y[chosen], n_test, rng)
         train, test = np.delete(chosen, held), chosen[held]
@@ -163,4 +198,4 @@ def _divide(
     scored = {"test": data.take(test)}
     if len(rest[:n_fresh]):
         scored["fresh"] = data.take(rest[:n_fresh])
-    return Split(data.take(train), scored, roles)
+    return Split(data.take(train), scored, schema)

@@ -12,7 +12,7 @@ from pbie_bayes.results.tree import new_result
 from pbie_bayes.studies.claims import judge_claims
 from pbie_bayes.studies.comparison import paired_differences, plan_comparison
 from pbie_bayes.studies.components import (
-    NOISES,
+    noise_regimes,
     plan_ablation,
     plan_drift,
     plan_experts,
@@ -24,7 +24,7 @@ from pbie_bayes.studies.plans import RunOptions, Seeds, as_seeds, run_plans
 from pbie_bayes.studies.propositions import plan_propositions
 from pbie_bayes.studies.roster import DEFAULT, forecasters, published, references, rivals
 
-OTHER_DEFAULTS = {"alpha_s": (0.5, 0.7, 0.9), "kappa": (1, 100)}
+OTHER_DEFAULTS = {"alpha_s": (0.5, 0.7, 0.9, 1), "kappa": (1, 100)}
 """The specification gives no defaults, so each claim is judged at these values too."""
 
 
@@ -37,7 +37,8 @@ def reproduce(
     """Run the study. Every result has the groups `generator`, `comparison` and `differences`.
 
     The low regime adds `ablation`, `sensitivity`, `propositions`, `experts` and `binning`, and
-    from them the `hypotheses` and `claims`. The low and medium regimes add `drift`.
+    from them the `hypotheses` and `claims`, interpreted charitably, and the `literal_claims`. The
+    low and medium regimes add `drift`.
     """
     asked = [regimes] if isinstance(regimes, str) else regimes
     chosen = sorted({as_choice(name, REGIMES, "regime") for name in asked}, key=REGIMES.__getitem__)
@@ -47,10 +48,10 @@ def reproduce(
     if small := [name for name in chosen if name != "high"]:
         plans["drift"] = plan_drift(small, listed)
     if "low" in chosen:
-        variants = forecasters() | other_readings()
+        variants = forecasters() | other_settings()
         plans |= {
             "ablation": plan_ablation(variants, "low", listed),
-            "sensitivity": plan_noise(variants, NOISES, "low", listed),
+            "sensitivity": plan_noise(variants, noise_regimes(), listed),
             "propositions": plan_propositions(variants, listed[0]),
             "experts": plan_experts(listed),
             "binning": plan_intervals(None, 0.9, listed),
@@ -60,18 +61,20 @@ def reproduce(
     groups["generator"] = describe_generator(population)
     groups["differences"] = paired_differences(groups["comparison"], DEFAULT)
     if "low" in chosen:
-        evidence = ("comparison", "ablation", "sensitivity", "binning", "propositions")
+        names = ("comparison", "ablation", "sensitivity", "binning", "propositions")
         groups["hypotheses"] = judge_hypotheses(groups["comparison"], groups["ablation"])
-        groups["claims"] = judge_claims(*(groups[name] for name in evidence))
+        evidence = [groups[name] for name in names]
+        groups["claims"] = judge_claims(*evidence)
+        groups["literal_claims"] = judge_claims(*evidence, interpretation="literal")
     return new_result("study", groups, {"regimes": chosen, "seeds": listed})
 
 
-def other_readings() -> dict[str, Any]:
-    """The published form with one unstated default changed at a time, in both readings."""
+def other_settings() -> dict[str, Any]:
+    """The published form with each unstated default changed in turn, for both scenarios."""
     return {
-        f"{reading}, {knob} = {value}": published(scenarios=reading, **{knob: value})
-        for reading in ("subsets", "scaled")
-        for knob, values in OTHER_DEFAULTS.items()
+        f"{kind}, {name} = {value}": published(scenarios=kind, **{name: value})
+        for kind in ("subsets", "scaled")
+        for name, values in OTHER_DEFAULTS.items()
         for value in values
     }
 

@@ -101,7 +101,7 @@ def baselines(names: Iterable[str] = BASELINES, *, expert: bool = False) -> dict
 
 
 def forecasters() -> dict[str, Any]:
-    """The published form in both readings of its scenarios, and the default forecaster."""
+    """The published form with both kinds of scenario, and the default forecaster."""
     return {
         PUBLISHED: published(scenarios="subsets"),
         SCALED: published(scenarios="scaled"),

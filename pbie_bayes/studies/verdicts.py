@@ -12,6 +12,7 @@ from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.studies.inference import bootstrap, holm
 
 REPRODUCED, NOT_REPRODUCED, NOT_TESTABLE = "reproduced", "not reproduced", "not testable"
+WORST_FIRST = (NOT_REPRODUCED, NOT_TESTABLE, REPRODUCED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Condition:
     high: float = np.inf
 
 
-def judge(conditions: Sequence[Condition], alpha: float) -> list[dict[str, Any]]:
+def assess(conditions: Sequence[Condition], alpha: float) -> list[dict[str, Any]]:
     """Test a family of conditions, with Holm's correction.
 
     A condition is reproduced if the mean is shown to lie in its range, and not reproduced if it is
@@ -38,7 +39,7 @@ def judge(conditions: Sequence[Condition], alpha: float) -> list[dict[str, Any]]
     verdicts = np.select([p_for <= alpha, p_against <= alpha], [REPRODUCED, NOT_REPRODUCED], "")
     return [
         {"measure": condition.measure, "low": condition.low, "high": condition.high}
-        | dict(zip(("lower", "upper"), mean.interval(1 - alpha), strict=True))
+        | dict(zip(("lower", "upper"), mean.interval(), strict=True))
         | {"value": mean.estimate, "p_for": p_for[k], "p_against": p_against[k]}
         | {"verdict": str(verdicts[k]) or NOT_TESTABLE}
         for k, (mean, condition) in enumerate(pairs)
@@ -50,7 +51,7 @@ def deciding(tests: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
     def standing(test: dict[str, Any]) -> tuple[int, float]:
         margin = min(test["value"] - test["low"], test["high"] - test["value"])
-        return (NOT_REPRODUCED, NOT_TESTABLE, REPRODUCED).index(test["verdict"]), margin
+        return WORST_FIRST.index(test["verdict"]), margin
 
     return min(tests, key=standing)
 

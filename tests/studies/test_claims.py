@@ -5,12 +5,13 @@ import pytest
 import xarray as xr
 
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.studies import BASELINES, judge_claims, judge_hypotheses
-from pbie_bayes.studies.components import REMOVALS
+from pbie_bayes.report.claims import verdicts
+from pbie_bayes.studies import BASELINES, claims_table, judge_claims, judge_hypotheses
+from pbie_bayes.studies.components import BASE_ONLY, REMOVALS
 from pbie_bayes.studies.scoring import METRICS
 
 SEEDS = np.arange(30)
-PAPER = {"brier": 0.192, "ece": 0.041, "auroc": 0.741, "trust": 0.9}
+PAPER = {"brier": 0.192, "ece": 0.041, "auroc": 0.741, "trust": 0.9, "outward_move": -0.01}
 
 
 def scores(means, **dims):
@@ -27,25 +28,32 @@ def run():
     rivals = scores({"brier": 0.22, "ece": 0.08, "auroc": 0.7}, model=list(BASELINES))
     rivals.loc[{"model": "logistic + isotonic", "metric": "brier"}] -= 0.026
     ablated = scores(PAPER, removed=list(REMOVALS))
-    ablated.loc[{"metric": "brier"}] += np.array([0, 0.004, 0.005, 0.015, 0.01, 0.027])
-    for table in (rivals, ablated):
-        table.loc[{"metric": "brier"}] += xr.DataArray(0.0108 * (-1.0) ** SEEDS, {"seed": SEEDS})
+    ablated.loc[{"metric": "brier"}] += np.array([0, 0.004, 0.005, 0.015, 0.01, 0.027, 0.027])
     noisy = scores(PAPER, regime=["a", "b", "c"]).assign_coords(noise=("regime", [0, 0.05, 0.1]))
     noisy.loc[{"metric": "trust"}] -= noisy["noise"]
     groups = [
-        xr.Dataset({"test": table, "fresh": table.copy()}) for table in (rivals, ablated, noisy)
+        xr.Dataset({"fresh": table, "test": table.copy()}) for table in (rivals, ablated, noisy)
     ]
+    for group in groups[:2]:  # 40 rows add an sd of 0.03, which is ± 0.011 for the mean of 30 seeds
+        group["test"].loc[{"metric": "brier"}] += 0.029 * xr.DataArray((-1.0) ** SEEDS, dims="seed")
     groups[0]["event_rate"] = 0.5 + rivals.sel(model="logistic", metric="cross", drop=True)
     return groups
 
 
-def unmet(run):
-    verdicts = judge_claims(*run)["verdict"].sel(model="PBIE", sample="test").to_series()
-    return verdicts[verdicts != "reproduced"].to_dict()
+def unmet(run, interpretation="charitable"):
+    claims = judge_claims(*run, interpretation=interpretation)
+    found = claims["verdict"].sel(model="PBIE", sample="test").to_series()
+    return found[found != "reproduced"].to_dict()
+
+
+def shift(group, where, change, samples=("test", "fresh")):
+    for sample in samples:
+        group[sample].loc[where] += change
 
 
 def test_the_papers_own_figures_reproduce_every_claim_but_synergy(run):
     assert unmet(run) == {"H2": "not reproduced"}  # 0.027 is not more than 0.034
+    assert unmet(run, "literal") == dict.fromkeys(["H2", "Brier ±"], "not reproduced")
 
 
 @pytest.mark.parametrize(
@@ -59,19 +67,61 @@ def test_the_papers_own_figures_reproduce_every_claim_but_synergy(run):
         (1, {"metric": "ece"}, 0.02, {"ECE", "H1"}),
         (1, {"metric": "auroc"}, 0.05, {"AUROC"}),
         (1, {"metric": "cross"}, -0.01, {"Decomposition"}),
-        (1, {"metric": "pushed_out"}, 0.5, {"Toward 0.5"}),
+        (1, {"metric": "outward_move"}, 0.5, {"Toward 0.5"}),
         (1, {"metric": "brier", "removed": "decay"}, -0.005, {"Each helps", "Summed gains"}),
         (2, {"metric": "ece", "regime": "c"}, 0.02, {"Noise, ECE"}),
-        (2, {"metric": "trust", "regime": "c"}, 0.1, {"Noise, trust"}),
+        (2, {"metric": "trust", "regime": "c"}, 0.2, {"Noise, trust"}),
     ],
 )
 def test_a_changed_score_overturns_just_the_claims_that_rest_on_it(run, group, where, change, lost):
-    run[group]["test"].loc[where] += change
+    shift(run[group], where, change)
     assert unmet(run) == dict.fromkeys({"H2", *lost}, "not reproduced")
 
 
+@pytest.mark.parametrize(
+    ("group", "where", "change", "samples", "lost"),
+    [
+        (
+            1,
+            {"metric": "brier", "removed": "all four"},
+            -0.02,
+            ["test"],
+            {"Base only", "Total gain"},
+        ),
+        (1, {"metric": "ece"}, 0.1, ["test"], {"ECE", "H1"}),
+        (2, {"metric": "ece"}, 0.1, ["test"], {"Noise, ECE"}),
+        (1, {"metric": "cross"}, 0.01, ["test"], {"Decomposition"}),
+        (1, {"metric": "pushed_out"}, 0.3, ["test"], {"Toward 0.5"}),
+        (2, {"metric": "trust", "regime": "b"}, 0.1, ["test"], {"Noise, trust"}),
+    ],
+)
+def test_what_refutes_only_the_letter_of_a_claim_is_shown_beside_it(
+    run, group, where, change, samples, lost
+):
+    shift(run[group], where, change, samples)
+    assert set(unmet(run)) == {"H2"}
+    assert set(unmet(run, "literal")) == {"H2", "Brier ±", *lost}
+
+
+def test_a_figure_for_one_beta_may_lie_as_far_out_as_single_seeds_do(run):
+    spread = xr.DataArray(0.06 + 0.05 * (-1.0) ** SEEDS, dims="seed")
+    shift(run[1], {"metric": "auroc"}, spread)
+    assert "AUROC" not in unmet(run)
+    assert unmet(run, "literal")["AUROC"] == "not reproduced"
+
+
+def test_the_claims_that_rest_on_the_ece_are_counted_once(run):
+    shift(run[1], {"metric": "ece"}, 0.1)
+    shift(run[2], {"metric": "ece"}, 0.1)
+    table = claims_table(judge_claims(*run), "PBIE")
+    tally, _, refuted = verdicts(table)
+    assert (table["Verdict"] == "not reproduced").sum() == 4
+    assert "Of 15 published claims: 13 reproduced, 0 not testable, 2 not reproduced" in tally.text
+    assert refuted.text == "H1; H2."
+
+
 def test_real_synergy_is_recognised(run):
-    run[1]["test"].loc[{"metric": "brier", "removed": "all four"}] += 0.01
+    shift(run[1], {"metric": "brier", "removed": BASE_ONLY}, 0.0098)
     assert set(unmet(run)) == {"Total gain"}
 
 
@@ -84,6 +134,6 @@ def test_hypotheses_are_one_family_of_thirteen_paired_tests(run):
     tests = judge_hypotheses(*run[:2]).sel(model="PBIE", sample="test")
     assert tests["p_for"].min() == pytest.approx(13 * 2 / 10_001)
     assert tests["value"].sel(measure="Brier less that of logistic") == pytest.approx(-0.028, 0.01)
-    assert (tests["upper"] - tests["lower"]).max() < 0.001  # pairing removed the seeds' ± 0.011
+    assert (tests["upper"] - tests["lower"]).max() < 0.001  # pairing removed the seeds' sd of 0.03
     with pytest.raises(InputError, match="seeds"):
         judge_hypotheses(run[0].isel(seed=slice(10)), run[1])

@@ -86,6 +86,9 @@ def test_the_ablation_labels_each_variant():
     assert scores.sel(model="kappa", removed="decay") == brier(direct)
     assert (scores.sel(removed="uncertainty") == scores.sel(removed="nothing")).all()
     assert scores.sel(removed="all four").values == pytest.approx(0.25, abs=0.005)
+    logistic = compare(studies.baselines(["logistic"]), SMALL, seeds=1, **QUIET)
+    base = scores.sel(removed="all but the base").values
+    assert base == pytest.approx(brier(logistic).item(), abs=1e-4)
     bare = without(PBIEClassifier(), ["decay", "scenarios", "intuition"])
     assert (bare.half_life, bare.scenarios, bare.use_intuition) == (None, None, False)
 

@@ -3,14 +3,14 @@ import pytest
 from scipy import stats
 
 from pbie_bayes.studies.inference import bootstrap, holm
-from pbie_bayes.studies.verdicts import Condition, deciding, judge
+from pbie_bayes.studies.verdicts import Condition, assess, deciding
 
 RUNS = 400
 MOST_ERRORS = stats.binom(RUNS, 0.05).ppf(0.999)
 
 
 def verdict(values, low=-np.inf, high=np.inf):
-    return judge([Condition("", np.array(values), low, high)], 0.05)[0]["verdict"]
+    return assess([Condition("", np.array(values), low, high)], 0.05)[0]["verdict"]
 
 
 def test_on_normal_data_the_bootstrap_agrees_with_students_t():
@@ -33,7 +33,7 @@ def test_the_family_holds_its_error_rate_when_every_null_is_true(seeds):
     errors = uncorrected = 0
     for _ in range(RUNS):
         scores = rng.gamma(4, size=(7, seeds)) + 5 * rng.normal(size=seeds)
-        tests = judge([Condition("", scores[0] - rival, high=0) for rival in scores[1:]], 0.05)
+        tests = assess([Condition("", scores[0] - rival, high=0) for rival in scores[1:]], 0.05)
         errors += any(test["verdict"] != "not testable" for test in tests)
         uncorrected += any(test["upper"] < 0 or test["lower"] > 0 for test in tests)
     assert errors <= MOST_ERRORS < uncorrected
@@ -64,5 +64,5 @@ def test_holm_by_hand():
 
 def test_one_failed_condition_settles_a_claim():
     x = np.linspace(-1, 1, 20)
-    tests = judge([Condition(str(m), x + m, low=0) for m in (5, 0, -3, -4)], 0.05)
+    tests = assess([Condition(str(m), x + m, low=0) for m in (5, 0, -3, -4)], 0.05)
     assert [deciding(tests[:k])["measure"] for k in (1, 2, 4)] == ["5", "0", "-4"]

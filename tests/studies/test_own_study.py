@@ -52,7 +52,10 @@ def test_tables_stay_in_their_folder_and_hold_no_formula(result, tmp_path):
     assert {file.name for file in tmp_path.glob("table4*")} == {
         f"table4-1-test.{kind}" for kind in ("csv", "md", "tex")
     }
-    assert pd.read_csv(tmp_path / "table4-1-test.csv")["Model"][0] == "'" + NAME
+    table = pd.read_csv(tmp_path / "table4-1-test.csv")
+    assert table["Model"][0] == "'" + NAME
+    brier = result["comparison"]["test"].sel(metric="brier", model=NAME).item()
+    assert table["Brier"][0] == pytest.approx(brier)
 
 
 def test_markup_is_escaped():

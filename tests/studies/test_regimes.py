@@ -65,3 +65,14 @@ def test_a_generator_draws_one_world_per_seed():
 def test_bad_input_is_named(make, cause):
     with pytest.raises(InputError, match=cause):
         make()
+
+
+@pytest.mark.parametrize("group", ["site", None])
+def test_a_group_or_a_repeated_row_is_never_on_two_sides(group):
+    rng = np.random.default_rng(0)
+    site = np.arange(200) % 50
+    X = pd.DataFrame({"x": rng.normal(size=200) if group else rng.normal(size=50)[site]})
+    split = from_table(X.assign(site=site), site % 2, 100, group_column=group)(0)
+    sites = [set(rows.X["site"]) for rows in (split.train, *split.scored.values())]
+    assert [len(each) for each in sites] == [20, 5, 25]
+    assert len(set.union(*sites)) == 50
