@@ -1,6 +1,9 @@
 # /// script
 # [tool.marimo.display]
 # theme = "light"
+# [tool.marimo.opengraph]
+# title = "App: Prediction intervals by binning"
+# description = "LOO-CRPS bins and conformal sets, on a generator that you write or your table."
 # ///
 
 import marimo
@@ -11,86 +14,76 @@ app = marimo.App(width="medium", app_title="LOO-CRPS binning", css_file="app.css
 with app.setup:
     import layout as ui
     import marimo as mo
-
-    from pbie_bayes import BaggedBinningRegressor, BinningRegressor, datasets, plots, read_table
-    from pbie_bayes.checks.intervals import evaluate_levels
-    from pbie_bayes.datasets.editor import PRESET_SOURCES, compile_generator
-    from pbie_bayes.inputs.training import complete_rows
-    from pbie_bayes.report.intervals import score_table, verdicts
-    from pbie_bayes.report.page import Details, figure, table
-
-    LEVELS = [percent / 100 for percent in range(50, 100)]
-    FRESH_ROWS = 2000
-    LIVE_ROWS = 2000  # with more, a fit waits for its button
-    EXAMPLES = {"faithful": (["waiting"], "eruptions"), "mcycle": (["times"], "accel")}
+    from parts import binning, tables
+    from parts.workspace import entered, live, open_workspace
 
 
 @app.cell
-def controls():
-    source = ui.choice(
-        "Source",
-        {
-            "A generator": "generator",
-            "Old Faithful": "faithful",
-            "Motorcycle crash": "mcycle",
-            "Your table": "upload",
-        },
-        "A generator",
+def workspace():
+    work = open_workspace("binning")
+    mo.md("# LOO-CRPS binning")
+    return (work,)
+
+
+@app.cell
+def controls(work):
+    source = work.choice("Source", binning.SOURCES, "A generator")
+    preset = work.choice("Preset", list(binning.PRESET_SOURCES), "heteroscedastic")
+    generator, partition = (
+        live(binning.generator_controls(work)),
+        live(binning.partition_controls(work)),
     )
-    preset = ui.choice("Preset", list(PRESET_SOURCES), "heteroscedastic")
-    n = ui.number("Rows, n (up to 100,000)", 1000, 10, 100_000, 1)
-    x_low, x_high = ui.number("Lowest x", 0.0), ui.number("Highest x", 3.0)
-    seed = ui.number("Seed", 0, 0, 2**32 - 1, 1)
-    method = ui.choice(
-        "Method",
-        {"Split": "split", "Transductive, as published": "transductive", "Bagged": "bagged"},
-        "Split",
-    )
-    score = ui.choice("Score", {"CRPS": "crps", "Nearest neighbours": "knn"}, "CRPS")
-    cv = ui.choice("Choose K by", {"Five folds": 5, "Alternate rows": "alternating"}, "Five folds")
-    k_max = ui.number("Most bins, K_max", 20, 1, 200, 1)
-    level = mo.ui.slider(
-        steps=LEVELS, value=0.9, label="Coverage, 1 − ε", show_value=True, full_width=True
-    )
-    upload, file_options = ui.upload_button(), ui.file_options()
+    seed = work.number("Seed", 0, 0, 2**32 - 1, 1)
+    level = work.slider("Coverage, 1 − ε", 0.9, steps=binning.LEVELS)
+    upload_button = tables.upload_button(work)
     fit_button = mo.ui.run_button("success", label="Fit")
-    tab = ui.tab_bar(
-        *("K selection", "Partition", "Venn band", "P-values", "Fan plot", "Coverage", "About"),
-        value="Fan plot",
+    restore = mo.ui.button(
+        lambda _: work.part("draft", preset.value).clear(), label="Discard my changes"
     )
+    tab = work.tabs(*binning.PARTITION_TABS, *binning.INTERVAL_TABS, "About", default="Fan plot")
     return (
-        cv,
-        file_options,
         fit_button,
-        k_max,
+        generator,
         level,
-        method,
-        n,
+        partition,
         preset,
-        score,
+        restore,
         seed,
         source,
         tab,
-        upload,
-        x_high,
-        x_low,
+        upload_button,
     )
 
 
 @app.cell
-def sidebar(cv, k_max, level, method, n, preset, score, seed, source, x_high, x_low):
-    _generator = [preset, n, mo.hstack([x_low, x_high], widths="equal").style()]
+def uploaded(upload_button, work):
+    upload = tables.uploaded(work, upload_button)
+    file_options = live(tables.file_options(upload))
+    return file_options, upload
+
+
+@app.cell
+def method_control(source, upload, work):
+    # A generator has rows to spare, and shows the paper's method well. A small table does not.
+    _default = "Split" if source.value == "generator" else "Bagged"
+    method = tables.own_part(work, source.value, upload).choice("Method", binning.METHODS, _default)
+    return (method,)
+
+
+@app.cell
+def sidebar(generator, level, method, partition, preset, seed, source):
+    _ends = mo.hstack([generator()["low"], generator()["high"]], widths="equal").style()
     mo.sidebar(
         mo.vstack(
             [
                 ui.heading("Data"),
                 source,
-                *(_generator if source.value == "generator" else []),
+                *([preset, generator()["n"], _ends] if source.value == "generator" else []),
                 seed,
                 ui.heading("Intervals"),
                 level,
                 method,
-                *([] if method.value == "bagged" else [score, cv, k_max]),
+                *([] if method.value == "bagged" else partition().values()),
             ]
         )
     )
@@ -98,122 +91,58 @@ def sidebar(cv, k_max, level, method, n, preset, score, seed, source, x_high, x_
 
 
 @app.cell
-def title():
-    mo.md("""
-    # LOO-CRPS binning
-    """)
-    return
-
-
-@app.cell
-def editor_form(preset):
-    editor = mo.ui.code_editor(PRESET_SOURCES[preset.value].rstrip(), show_copy_button=False).form(
-        submit_button_label="Use this generator", bordered=False
-    )
-    return (editor,)
-
-
-@app.cell
-def data_panel(editor, file_options, source, upload):
+def editor_panel(preset, restore, source, work):
+    draft = work.part("draft", preset.value)
+    editor, use = binning.editor_controls(draft, preset.value)
     if source.value == "generator":
-        mo.output.append(editor)
-    elif source.value == "upload":
-        mo.output.append(ui.upload_panel(upload, file_options))
+        _kept = ui.hint("Each preset keeps what you write in it.")
+        _buttons = mo.hstack([use, restore, _kept], justify="start", align="center")
+        mo.output.append(mo.vstack([editor, _buttons]))
+    return draft, use
+
+
+@app.cell
+def upload_panel(file_options, source, upload_button):
+    mo.stop(source.value != "upload")
+    tables.upload_panel(upload_button, file_options())
     return
 
 
 @app.cell
-def read(file_options, source, upload):
+def read(file_options, source, upload, work):
     frame = None
     with ui.attempt():
-        if source.value in EXAMPLES:
-            frame = read_table(datasets.example_path(source.value))
-        elif source.value == "upload":
-            frame = ui.read_upload(upload, file_options)
-    return (frame,)
-
-
-@app.cell
-def pickers(frame, source):
-    _columns = [] if frame is None else list(frame.columns)
-    _x, _y = EXAMPLES.get(source.value, (None, None))
-    x_names = ui.several("Features, x", _columns, _x)
-    y_name = ui.choice("Response, y", _columns, _y)
+        frame = tables.read(source.value, upload, file_options())
+    roles = live(
+        binning.role_controls(tables.own_part(work, source.value, upload), frame, source.value)
+    )
     if frame is not None:
-        _size = f"{frame.attrs['source']}: {len(frame):,} rows. Choose the columns."
-        _first = ui.show(Details("The first rows", [table(frame.iloc[:5, :30])]))
-        mo.output.append(mo.vstack([ui.hint(_size), ui.grid(x_names, y_name), _first]))
-    return x_names, y_name
+        mo.output.append(tables.column_panel(frame, roles(), "Choose x and y."))
+    return frame, roles
 
 
 @app.cell
-def fit(
-    cv,
-    editor,
-    fit_button,
-    frame,
-    k_max,
-    method,
-    n,
-    preset,
-    score,
-    seed,
-    source,
-    x_high,
-    x_low,
-    x_names,
-    y_name,
-):
-    def _rows():
+def choose_rows(draft, frame, generator, roles, seed, source, use):
+    rows = use.value  # None: the button is named so that a press runs this cell
+    with ui.attempt():
         if source.value == "generator":
-            code = editor.value if editor.value is not None else PRESET_SOURCES[preset.value]
-            made, x_range = compile_generator(code), (x_low.value, x_high.value)
-            data = datasets.make_regression_data(
-                made.sample, n.value, x_range, seed.value, quantile=made.quantile
-            )
-            fresh = data.fresh(FRESH_ROWS, seed.value)
-            truth = {"test": (fresh.X, fresh.y), "quantile": data.quantile}
-            return data.X, data.y, truth, {"generator": code, "x_range": x_range}
-        x, y = list(x_names.value), y_name.value
-        if y in x:
-            raise ValueError("The response cannot also be a feature.")
-        rows, dropped = complete_rows(frame, [y, *x] if len(x) == 1 else [y])
-        notes = [*frame.attrs["notes"], *dropped]
-        return rows[x], rows[y], {}, {"source": frame.attrs["source"], "notes": notes}
-
-    def _estimator():
-        if method.value == "bagged":
-            return BaggedBinningRegressor(random_state=seed.value)
-        return BinningRegressor(
-            max_bins=k_max.value,
-            widen=False,
-            cv=cv.value,
-            nonconformity=score.value,
-            calibration=method.value,
-            random_state=seed.value,
-        )
-
-    model = result_at = None
-    _chosen = source.value == "generator" or (x_names.value and y_name.value)
-    _size = (n.value or 0) if frame is None else len(frame)
-    if _chosen and _size > LIVE_ROWS and not fit_button.value:
-        _wait = ui.hint(f"{_size:,} rows take a moment.")
-        mo.output.append(mo.hstack([fit_button, _wait], justify="start", align="center"))
-    elif _chosen:
-        with ui.attempt():
-            with mo.status.spinner(f"Fitting and scoring {_size:,} rows"):
-                _X, _y, _truth, _record = _rows()
-                model, result_at = evaluate_levels(
-                    _estimator(),
-                    _X,
-                    _y,
-                    LEVELS,
-                    random_state=seed.value,
-                    settings=_record,
-                    **_truth,
-                )
-            for _note in _record.get("notes", []):
+            rows = binning.generated(draft["used"], entered(seed), **entered(generator()))
+        elif frame is not None and roles().value["x"] and roles().value["y"]:
+            rows = binning.picked(frame, **roles().value)
+            for _note in rows.record["notes"]:
                 mo.output.append(ui.hint(_note))
+    return (rows,)
+
+
+@app.cell
+def fit(fit_button, method, partition, rows, seed):
+    model = result_at = None
+    if rows is not None and len(rows.y) > binning.LIVE_ROWS and not fit_button.value:
+        _wait = ui.hint(f"{len(rows.y):,} rows take a moment.")
+        mo.output.append(mo.hstack([fit_button, _wait], justify="start", align="center"))
+    elif rows is not None:
+        with ui.attempt(), mo.status.spinner(f"Fitting and scoring {len(rows.y):,} rows"):
+            model, result_at = binning.fit(rows, method.value, partition(), entered(seed))
     return model, result_at
 
 
@@ -222,14 +151,9 @@ def at_level(level, result_at):
     result = None
     with ui.attempt():
         result = result_at(level.value) if result_at else None
+    if result is not None:
+        mo.output.append(binning.headline(result))
     return (result,)
-
-
-@app.cell
-def headline(result):
-    mo.stop(result is None)
-    ui.show(verdicts(result)[0])
-    return
 
 
 @app.cell
@@ -240,88 +164,25 @@ def tab_bar(tab):
 
 @app.cell
 def partition_tabs(result_at, tab):
-    _tabs = {
-        "K selection": (
-            plots.plot_k_selection,
-            "The within-sample score is optimistic, so held-out rows choose K.",
-        ),
-        "Partition": (
-            plots.plot_partition,
-            "The cuts minimise the total leave-one-out CRPS. The lines are the bins' means.",
-        ),
-        "Venn band": (
-            plots.plot_venn_band,
-            "A band is 1 / (m + 1) tall, and holds the ECDF whatever response joins the bin next.",
-        ),
-    }
-    if result_at and tab.value in _tabs:  # these do not depend on the coverage
-        _plot, _caption = _tabs[tab.value]
-        with ui.attempt():
-            _result = result_at(LEVELS[0])
-            if _result.attrs["method"] == "bagged":
-                _caption += " The model averages many partitions; this is the best single one."
-            mo.output.append(ui.show(figure(_plot, _result, caption=_caption, size=ui.WIDE)))
+    mo.stop(result_at is None or tab.value not in binning.PARTITION_TABS)
+    with ui.attempt():
+        mo.output.append(binning.tab(tab.value, result_at(binning.LEVELS[0])))
     return
 
 
 @app.cell
 def interval_tabs(result, tab):
-    _blocks = []
-    if result is not None and tab.value == "P-values":
-        _caption = "At the middle row of each bin. The shaded y are the prediction set."
-        _blocks = [figure(plots.plot_p_values, result, caption=_caption, size=ui.WIDE)]
-    if result is not None and tab.value == "Fan plot":
-        _blocks = [figure(plots.plot_fan, result, size=ui.WIDE)]
-        if "sets" in result and result["sets"].sizes["piece"] > 1.1 * result["fan"].sizes["point"]:
-            _caption = "Where y has several modes, a set leaves out the gaps between them."
-            _blocks.append(figure(plots.plot_sets, result, caption=_caption, size=ui.WIDE))
-    if result is not None and tab.value == "Coverage":
-        _caption = f"Scored on {result.attrs['scored_on']}. A lower interval score is better."
-        _blocks = [
-            figure(
-                plots.plot_p_histogram, result, caption="An excess near 0 means too many misses."
-            ),
-            figure(plots.plot_coverage, result, caption="Above the line is cautious."),
-            table(score_table(result), _caption, formats={"Coverage": ".1%"}, index=True),
-        ]
-    if _blocks:
-        mo.output.append(ui.show(*_blocks))
+    if tab.value == "About":
+        mo.output.append(mo.md(binning.ABOUT))
+    elif result is not None and tab.value in binning.INTERVAL_TABS:
+        mo.output.append(binning.tab(tab.value, result))
     return
 
 
 @app.cell
-def about_tab(tab):
-    mo.stop(tab.value != "About")
-    mo.md(r"""
-    1. **Bins.** Dynamic programming cuts the x axis into the $K$ bins with the least total
-       leave-one-out CRPS, a proper score for a whole distribution. Held-out rows choose $K$.
-    2. **Distribution.** A new row's predictive distribution is the ECDF of its bin's $m$ responses.
-       Adding any one response to them keeps it inside the Venn band, which is $1/(m+1)$ tall.
-    3. **Sets.** The prediction set is $\{y : p(y) > \varepsilon\}$, where the p-value $p(y)$ is the
-       share of the bin that is at least as strange as $y$.
-
-    **Method.** *Split* chooses the bins on half of the rows and calibrates on the rest, which
-    guarantees coverage. *Transductive* uses every row for both, and covers less than it says.
-    *Bagged* averages many partitions, for smooth intervals.
-
-    **Score.** *CRPS* gives one interval. *Nearest neighbours* can give several, as it does for the
-    bimodal preset.
-
-    **The editor** takes Python. `sample(x, rng)` returns one y, where `rng` is a NumPy `Generator`.
-    The optional `quantile(x, p)` adds the true interval to the fan plot.
-    `np` and `math` are in scope.
-
-    The method is from github.com/ptocca/RegressionVenn. For conformal and Venn prediction, see
-    Vovk, Gammerman and Shafer (2005), *Algorithmic Learning in a Random World*.
-    """)
-    return
-
-
-@app.cell
-def findings(model, result):
+def footer(model, result, rows):
     mo.stop(result is None)
-    _scores = {"scores.csv": score_table(result).reset_index()}
-    mo.vstack([ui.show(*verdicts(result)[1:]), ui.downloads(result, model, _scores)], gap=1)
+    binning.footer(result, model, rows)
     return
 
 

@@ -1,6 +1,9 @@
 # /// script
 # [tool.marimo.display]
 # theme = "light"
+# [tool.marimo.opengraph]
+# title = "Tutorial 1: Physicians and 200 patients"
+# description = "Combine an expert's probabilities with a small table, and score the result."
 # ///
 
 import marimo

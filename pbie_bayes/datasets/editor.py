@@ -4,6 +4,7 @@ The source runs with the rights of whoever calls `compile_generator`. It is not 
 checks here turn honest mistakes into one line that says where they are.
 """
 
+import inspect
 import math
 import sys
 import traceback
@@ -87,39 +88,54 @@ def compile_generator(source: str) -> CompiledGenerator:
     _guarded(lambda: exec(compile(source, _FILE, "exec"), names))
     if not callable(names.get("sample")):
         raise InputError("The generator must define sample(x, rng), which returns one y.")
-    quantile = partial(_number, "quantile", names["quantile"]) if "quantile" in names else None
-    return CompiledGenerator(partial(_number, "sample", names["sample"]), quantile)
+    quantile = _checked("quantile(x, p)", names["quantile"]) if "quantile" in names else None
+    return CompiledGenerator(_checked("sample(x, rng)", names["sample"]), quantile)
 
 
 class _EndlessError(BaseException):
     """Not an `Exception`, so that a `try` inside the loop does not swallow it."""
 
 
-def _number(name: str, function: Callable[..., Any], x: float, other: Any) -> float:
-    value = _guarded(lambda: function(x, other))
+def _checked(form: str, function: Any) -> Callable[[float, Any], float]:
+    """The function, which must take two arguments, with its every result checked."""
+    code = getattr(function, "__code__", None)
+    where = _where(code.co_firstlineno if code and code.co_filename == _FILE else None)
+    try:
+        inspect.signature(function).bind(0, 0)
+    except (TypeError, ValueError):
+        raise InputError(f"{where}: this must be a function of two arguments, {form}.") from None
+    return partial(_number, form, function)
+
+
+def _number(form: str, function: Callable[..., Any], x: float, other: Any) -> float:
+    value, last_line = _guarded(lambda: function(x, other))
     value = value[()] if isinstance(value, np.ndarray) else value  # np.where gives 0 dimensions
     is_number = isinstance(value, Real | np.bool_)
     if not (is_number and abs(value) <= sys.float_info.max):
+        got = "nothing. Is `return` missing?" if value is None else f"{quote(value)}."
         raise InputError(
-            f"{name} must return one finite number, but at x = {x:.4g} it returned {quote(value)}."
+            f"{_where(last_line)}: {form} must return one finite number, but at x = {x:.4g} it "
+            f"returned {got}"
         )
     return float(value)
 
 
-def _guarded(call: Callable[[], Any]) -> Any:
-    steps, tracer = 0, sys.gettrace()
+def _guarded(call: Callable[[], Any]) -> tuple[Any, int | None]:
+    """What the call returns, and the last line of the source that it ran."""
+    steps, line, tracer = 0, None, sys.gettrace()
 
     def count(frame: FrameType, event: str, arg: object) -> Any:
-        nonlocal steps
+        nonlocal steps, line
         if frame.f_code.co_filename != _FILE:
             return None
+        line = frame.f_lineno
         if (steps := steps + 1) > MOST_STEPS:
             raise _EndlessError
         return count
 
     sys.settrace(count)
     try:
-        return call()
+        return call(), line
     except (Exception, SystemExit, _EndlessError) as error:
         raise InputError(_describe(error)) from error
     finally:
@@ -134,5 +150,8 @@ def _describe(error: BaseException) -> str:
         what = f"stopped after {MOST_STEPS:,} steps. Does a loop never end?"
     elif isinstance(error, SyntaxError) and error.filename == _FILE:
         lines, what = [error.lineno], f"{type(error).__name__}: {error.msg}"
-    where = f"Line {lines[-1]} of the generator" if lines else "The generator"
-    return f"{where}: {' '.join(what.split())[:300]}"
+    return f"{_where(lines[-1] if lines else None)}: {' '.join(what.split())[:300]}"
+
+
+def _where(line: int | None) -> str:
+    return "The generator" if line is None else f"Line {line} of the generator"

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import pytest
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
-PATIENCE_MS = 180_000  # a limit for a hung page, not a measure of speed
+PATIENCE_MS = 90_000  # a limit for a hung page, not a measure of speed
 TOKEN = "for-this-test"
 
 # marimo's own entry point, printing each address that the process binds, looks up or contacts.
@@ -115,6 +115,19 @@ class App:
         self.page.goto(f"/?file={name}.py")
         return self
 
+    def reload(self):
+        self.page.wait_for_url(re.compile("work="))
+        self.page.reload()
+
+    def gone(self, text):
+        self.page.get_by_text(text).first.wait_for(state="detached")
+
+    def chosen(self, label):
+        return self.control("dropdown", label).locator("select").input_value()
+
+    def field(self, label):
+        return self.control("number", label).locator("input").first
+
     def see(self, text):
         found = self.page.get_by_text(text).first
         found.wait_for()
@@ -126,6 +139,7 @@ class App:
             img.naturalWidth > 0 && new TextDecoder().decode(Uint8Array.from(
                 atob(img.src.split(',')[1]), c => c.charCodeAt(0))).includes(title))"""
         self.page.wait_for_function(holds, arg=title, polling=200)
+        assert self.page.locator(".report figure:has(img):not(:has(figcaption))").count() == 0
 
     def tab(self, name):
         self.page.get_by_role("tab", name=name, exact=True).click()
@@ -146,7 +160,7 @@ class App:
         self.page.keyboard.press("Escape")
 
     def enter(self, label, value):
-        field = self.control("number", label).locator("input").first
+        field = self.field(label)
         field.fill(str(value))
         field.blur()
 

@@ -1,8 +1,11 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from pbie_bayes import BinningRegressor, datasets, load, metrics
+from pbie_bayes.results.tree import settings_of
 
 MARKUP = "=<b>$y$</b> **z**"
 
@@ -15,7 +18,7 @@ def binning(app):
 
 def write(app, source):
     app.page.locator(".cm-content").fill(source)
-    app.page.wait_for_timeout(300)  # the form hears of an edit a moment after it is made
+    app.page.wait_for_timeout(300)  # the app hears of an edit a moment after it is made
     app.press("Use this generator")
 
 
@@ -39,21 +42,27 @@ def test_every_tab_draws_and_the_controls_change_the_numbers(binning):
     binning.see(f"The 50% intervals covered {covered:.1%}")
     binning.see_figure("true 50%")
     assert load(binning.download("result.nc")).attrs["confidence_level"] == 0.5
-    np.testing.assert_allclose(load(binning.download("model.nc")).edges_, model.edges_)
+    saved, rows = load(binning.download("model.nc")), pd.read_csv(binning.download("intervals.csv"))
+    assert rows.columns[:2].tolist() == [*saved.feature_names_in_, "y"] == ["x", "y"]
+    for bounds in (saved.predict_interval(rows[["x"]]), rows[["lower", "upper"]]):
+        np.testing.assert_allclose(bounds, model.predict_interval(data.X, 0.5))
 
     binning.choose("Preset", "bimodal")
     binning.choose("Score", "Nearest neighbours")
     binning.see_figure("prediction sets")
     binning.choose("Method", "Bagged")
-    binning.see("expect about 50% on average")
+    binning.gone("Most bins")
     binning.tab("About")
     binning.see("Dynamic programming cuts")
 
 
 def test_many_rows_wait_for_the_button(binning):
+    binning.enter("Most bins", "")
+    binning.see("Enter a number for “Most bins, K_max”.")
+    binning.enter("Most bins", 20)
     binning.enter("Rows, n", 5000)
     binning.see("5,000 rows take a moment")
-    binning.page.get_by_text("intervals covered").wait_for(state="detached")
+    binning.gone("intervals covered")
     binning.press("Fit")
     binning.see("intervals covered")
     assert "5,000 rows" in binning.download("report.html").read_text()
@@ -63,6 +72,8 @@ def test_the_app_outlives_mistakes_in_the_editor(binning):
     good = "def sample(x, rng): return rng.normal(x)"
     mistakes = {
         "def sample(x, rng) return x": "Line 1 of the generator: SyntaxError",
+        "def sample(x, rng):\n    x + 1": "Line 2 of the generator: sample(x, rng) must return",
+        "\n\ndef sample(x): return x": "Line 3 of the generator: this must be a function",
         "while True: pass": "Does a loop never end?",
         "raise ValueError('<b>$x$</b>')": "ValueError: <b>$x$</b>",
         f"quantile = lambda x, p: 1 / 0\n{good}": "ZeroDivisionError",
@@ -74,6 +85,24 @@ def test_the_app_outlives_mistakes_in_the_editor(binning):
     binning.see("covered 100.0% of 2,000")
     assert binning.page.locator(".problem").count() == 0
 
+    binning.choose("Preset", "gamma")
+    binning.see("gammaincinv")
+    binning.choose("Preset", "heteroscedastic")
+    binning.see("covered 100.0% of 2,000")
+    binning.reload()
+    binning.see("return 7")
+    binning.press("Discard my changes")
+    binning.see("ndtri")
+
+
+def test_a_small_example_gets_the_bagged_method_and_the_split_one_says_why_it_is_coarse(binning):
+    binning.choose("Source", "Motorcycle crash")
+    binning.see("of 133 held-out rows")
+    rows = pd.read_csv(binning.download("intervals.csv")).query("times < 12")
+    assert (rows["upper"] - rows["lower"]).median() < 40  # the split method gives 162
+    binning.choose("Method", "Split")
+    binning.see("few bins, whatever K_max allows")
+
 
 def test_a_bad_upload_gives_a_message_and_a_good_one_intervals(binning):
     binning.choose("Source", "Your table")
@@ -82,6 +111,7 @@ def test_a_bad_upload_gives_a_message_and_a_good_one_intervals(binning):
 
     rows = datasets.load_faithful().rename(columns={"eruptions": MARKUP})
     rows.loc[0, MARKUP] = np.nan
+    rows["day"], rows[MARKUP] = np.arange(272) // 8, rows[MARKUP] * 1e6
     binning.upload("geyser.csv", rows.to_csv(sep=";", decimal=",", index=False).encode())
     binning.see("geyser.csv: 272 rows")
     binning.choose_too("Features, x", "waiting")
@@ -90,3 +120,23 @@ def test_a_bad_upload_gives_a_message_and_a_good_one_intervals(binning):
     binning.see("of 271 held-out rows")
     binning.see_figure("&lt;b&gt;$y$&lt;/b&gt; **z**")
     assert pd.read_csv(binning.download("scores.csv"))["Level"].tolist()[2] == "90%"
+    binning.tab("Coverage")
+    binning.see(re.compile(r"^1,\d{3},\d{3}$"))
+    assert binning.page.get_by_text("e+06").count() == 0
+
+    binning.choose("Group", "day")
+    binning.see("new groups")
+    binning.press("File options")
+    binning.choose("--separator", "semicolon")
+    binning.choose("Source", "Old Faithful")
+    binning.see("of 272 held-out rows")
+    binning.choose("Source", "Your table")
+    binning.see("new groups")
+    binning.reload()
+    binning.see("new groups")
+    settings = settings_of(load(binning.download("result.nc")))
+    assert (settings["x"], settings["y"], settings["group_column"]) == (["waiting"], MARKUP, "day")
+
+    binning.upload("commas.csv", b"a,b\n1,2\n3,4\n5,7\n")
+    binning.see("commas.csv: 3 rows")
+    binning.choose("Response, y", "b")  # which the last file's separator would not have found

@@ -1,15 +1,19 @@
-def test_the_gallery_lists_two_apps_and_four_tutorials_on_loopback(app, server):
+import re
+import tomllib
+from pathlib import Path
+
+NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
+
+
+def test_the_gallery_gives_each_notebook_a_title_and_a_description_on_loopback(app, server):
     app.page.goto("/")
-    for name in (
-        "App Binning",
-        "App Forecasting",
-        "Physicians",
-        "Drift",
-        "Your Model",
-        "Motorcycle",
-    ):
-        app.see(name)
-    assert app.page.locator("a[href*='file=']").count() == 6
+    files = [*NOTEBOOKS.glob("app_*.py"), *NOTEBOOKS.glob("tutorial_*.py")]
+    for file in files:
+        header = re.sub(r"(?m)^# ", "", file.read_text(encoding="utf-8").split("# ///")[1])
+        card = tomllib.loads(header.removeprefix(" script"))["tool"]["marimo"]["opengraph"]
+        app.see(card["title"])
+        app.see(card["description"])
+    assert app.page.locator("a[href*='file=']").count() == len(files)
     assert ("socket.bind", "127.0.0.1") in server.addresses()
 
 

@@ -1,0 +1,1 @@
+"""What the two apps are made of. A notebook only says which part depends on which."""

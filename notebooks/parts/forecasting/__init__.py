@@ -1,0 +1,1 @@
+"""The tabs of the forecasting app, one job to a file."""
