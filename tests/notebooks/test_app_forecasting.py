@@ -142,6 +142,7 @@ def test_an_upload_is_checked_forecast_and_sampled(pbie):
 
     rows = datasets.load_support()[["outcome", "expert", "meanbp", "sex"]][:120]
     rows = rows.assign(seen=[f"{1 + k % 12:02}/09/2024" for k in range(120)])
+    rows["expert"] *= 100
     pbie.upload("ward.csv", rows.rename(columns={"meanbp": MARKUP}).to_csv(index=False).encode())
     pbie.see("ward.csv: 120 rows")
     pbie.choose("Outcome", MARKUP)
@@ -155,6 +156,7 @@ def test_an_upload_is_checked_forecast_and_sampled(pbie):
 
     pbie.tab("Prediction")
     changed(pbie, "PBIE published", "ψ_base", lambda: pbie.slide(MARKUP, "End"))
+    assert workings(pbie, "PBIE published")["μ"] == 0.6  # although the column holds percentages
     pbie.tab("Posterior")
     pbie.press("Sample the PyMC model")
     pbie.see("agrees")
