@@ -13,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--level",
         type=float,
-        help="level of the intervals (default: 0.95 for a probability, 0.9 for a response)",
+        help="level of the intervals (default: 0.95 for a probability; as fitted for a response)",
     )
     add_out(parser, "predict")
     add_file_options(parser)

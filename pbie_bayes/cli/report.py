@@ -15,10 +15,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     """Load the result and write its report."""
     from pbie_bayes.report import write_report
+    from pbie_bayes.results.files import refuse_replacing
     from pbie_bayes.results.store import load
 
     source = args.result / "result.nc" if args.result.is_dir() else args.result
     target = (args.out or source.parent) / "report.html"
+    refuse_replacing(target, [source])
     write_report(load(source), target)
     print("Wrote", target)
     return 0

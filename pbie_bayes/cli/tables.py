@@ -7,9 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from pbie_bayes.files.tables import read_table, read_written_and_typed
+from pbie_bayes.files.tables import for_output, read_table, read_written_and_typed
 from pbie_bayes.inputs.errors import InputError, listing
 from pbie_bayes.inputs.training import Training, select_training
+from pbie_bayes.results.files import refuse_replacing
 
 _FILE_OPTIONS = ("dates", "decimal", "sheet", "encoding", "header_row", "separator")
 _COLUMN_OPTIONS = (
@@ -18,9 +19,10 @@ _COLUMN_OPTIONS = (
 )
 
 
-def read(args: Namespace, path: Path) -> pd.DataFrame:
+def read(args: Namespace, path: Path, like: object = None) -> pd.DataFrame:
     """`read_table` with the options of `options.add_file_options`."""
-    return read_table(path, **_chosen(args, _FILE_OPTIONS))
+    _protect(args, path)
+    return read_table(path, like=like, **_chosen(args, _FILE_OPTIONS))
 
 
 def read_training(args: Namespace) -> Training:
@@ -45,15 +47,17 @@ def read_training(args: Namespace) -> Training:
 def predict_file(
     model: Any, path: Path, args: Namespace, level: float | None = None
 ) -> pd.DataFrame:
-    """A file's columns as they are written, then the model's prediction and its interval."""
+    """A file's columns, then the model's prediction and its interval."""
     from pbie_bayes.checks.prediction import beside, predict_table
 
-    written, table = read_written_and_typed(path, **_chosen(args, _FILE_OPTIONS))
+    _protect(args, path)
+    like = getattr(model, "schema_", None)
+    written, table = read_written_and_typed(path, like=like, **_chosen(args, _FILE_OPTIONS))
     try:
         predictions = predict_table(model, table, level)
     except InputError as error:
         raise InputError(f"Cannot predict for {path}. {error}") from None
-    joined = beside(written, predictions)
+    joined = beside(for_output(written, table), predictions)
     print_notes(f"{path.name}: {note}" for note in joined.attrs["notes"])
     return joined
 
@@ -62,6 +66,14 @@ def print_notes(notes: Iterable[str]) -> None:
     """Print the notes on an input, one to a line."""
     for note in notes:
         print(note, flush=True)
+
+
+def _protect(args: Namespace, path: Path) -> None:
+    """Refuse, before any work, to write an output over this file or the one to be predicted."""
+    new_rows = getattr(args, "predict", path)
+    outputs = ["result.nc", "report.html", "model.nc", *["predictions.csv"] * bool(new_rows)]
+    for target in (args.out / name for name in outputs if getattr(args, "out", None)):
+        refuse_replacing(target, [path, new_rows or path])
 
 
 def _chosen(args: Namespace, names: Iterable[str]) -> dict[str, Any]:

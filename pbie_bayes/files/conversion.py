@@ -1,159 +1,185 @@
 """Give each column of written cells its type: numbers, dates, true and false, or text."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from pbie_bayes.inputs.arrays import Bools, Floats
-from pbie_bayes.inputs.dates import DateOrder, looks_like_dates, parse_dates
+from pbie_bayes.files.formats import Cells
+from pbie_bayes.inputs.conventions import Convention, DateOrder, Decimal
+from pbie_bayes.inputs.dates import date_order, looks_like_dates, parse_dates
 from pbie_bayes.inputs.errors import InputError, quote
-from pbie_bayes.inputs.numbers import Decimal, parse_numbers
+from pbie_bayes.inputs.fields import Field
+from pbie_bayes.inputs.missing import MISSING
+from pbie_bayes.inputs.numbers import Numerals
 
-_NO_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
-_THOUSANDS_OR_DECIMAL = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_TWOFOLD = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_MISSING = pa.array(MISSING)
+_TEXT = pd.StringDtype(na_value=np.nan)
 
 
-@dataclass(frozen=True)
-class _Readings:
-    """A column of numbers, read once with each decimal mark."""
+@dataclass
+class Typed:
+    """A column's values and how they were written. `doubt` awaits the file's decimal mark."""
 
-    cells: pd.Series
-    point: Floats
-    comma: Floats
-    stray: Bools
-
-    @property
-    def proves(self) -> set[Decimal]:
-        """The marks that some cell needs, as 0.25 needs the point."""
-        point, comma = ~np.isnan(self.point), ~np.isnan(self.comma)
-        needs: dict[Decimal, Bools] = {".": point & ~comma, ",": comma & ~point}
-        return {mark for mark, cells in needs.items() if cells.any()}
+    values: Any
+    written: Convention = field(default_factory=Convention)
+    proves: set[Decimal] = field(default_factory=set)
+    doubt: Numerals | None = None
 
 
 def convert(
-    cells: pd.DataFrame, dates: DateOrder | None, decimal: Decimal | None, separator: str | None
-) -> pd.DataFrame:
-    """The table with its columns typed, and NaN in its empty cells.
+    cells: Mapping[str, Cells],
+    trained: Mapping[str, Field],
+    dates: DateOrder | None,
+    decimal: Decimal | None,
+    separator: str | None,
+) -> dict[str, Typed]:
+    """The columns with their types, and NaN in their empty cells.
 
     A column that is mostly numbers or dates keeps a stray cell as it is written. Whoever uses that
-    column then refuses it by name, and a column that nobody uses stops nothing.
+    column then refuses it by name, and a column that nobody uses stops nothing. Where a cell can be
+    read in two ways, the option decides, then the other cells of the file, then `trained`.
     """
-    columns: dict[str, pd.Series | _Readings] = {}
-    proved: set[Decimal] = set()
-    for name, column in cells.items():
-        columns[name], marks = _convert_column(column, dates)
-        proved |= marks
-    typed = {
-        name: _settle(column, decimal, proved, separator)
-        if isinstance(column, _Readings)
-        else column
-        for name, column in columns.items()
-    }
-    return pd.DataFrame({name: _compact_dates(name, typed[name]) for name in typed}, copy=False)
+    typed = {name: _type(column, trained.get(name), dates) for name, column in cells.items()}
+    proved = set().union(*(column.proves for column in typed.values()))
+    for name, column in typed.items():
+        known = trained[name].decimal if name in trained else None
+        marks = {decimal} if decimal else column.proves or {*proved, known} - {None}
+        mark: Any = next(iter(marks)) if len(marks) == 1 else None
+        if (read := column.doubt) is not None:
+            example = str(cells[name][int(read.twofold.argmax())]).strip()
+            # Where commas separate the cells, 1.234 is seldom a thousand.
+            if (
+                "." in example
+                and separator in (",", "\x1f")
+                and not (decimal or known or column.proves)
+            ):
+                column.written["assumed"] = not marks
+                mark = "." if "," not in marks else None
+            if mark is None and (name in trained or not trained):
+                first, second = read.point[read.twofold][0], read.comma[read.twofold][0]
+                raise InputError(
+                    f"in column {quote(name)}, {quote(example)} may be {first:g} or {second:g}; "
+                    "pass --decimal point for the first, or --decimal comma"
+                )
+            column.values = _numbers(read, mark, column.values) if mark else column.values.array
+        if mark:
+            column.written["decimal"] = mark
+        if name not in trained and re.search("(?i)date|day|time|datum", name):
+            column.values = _compact_dates(column.values)
+    return typed
 
 
-def _convert_column(
-    column: pd.Series, dates: DateOrder | None
-) -> tuple[pd.Series | _Readings, set[Decimal]]:
-    """The typed column, or its two readings as numbers; and the decimal marks that it proves."""
-    if column.dtype == object:
-        column = column.mask(column.isin(_NO_TEXT)).infer_objects()
-    if column.dtype.kind == "f":
-        return _whole_if_possible(column), set()
-    if column.dtype != object and not isinstance(column.dtype, pd.StringDtype):
-        return column, set()
-
-    # A space after the separator hides a quoted cell's quotes from the parser.
-    text = column.astype("str").str.strip()
-    if text.str.startswith('"').any():
-        text = text.str.replace(r'^"([^"]*)"$', r"\1", regex=True)
-    text = text.mask(text.isin(_NO_TEXT))
-    sample = text.dropna().iloc[:: 1 + len(text) // 1000]
-    if column.dtype != object:
-        column = text
-        if plain := _plain_numbers(text, sample):
-            return plain
-
-    if len(sample) and sample.str.lower().isin(["true", "false"]).all():
-        truth = text.str.lower().map({"true": True, "false": False})
-        if truth.count() == text.count():
-            return truth.astype("boolean" if truth.hasnans else bool), set()
-    if looks_like_dates(text):
-        return _dates(text, dates), set()
-    point, stray = parse_numbers(sample, ".")
-    comma, stray_too = parse_numbers(sample, ",")
-    n_numbers = np.isfinite(np.fmax(point, comma)).sum()
-    if not n_numbers or (stray & stray_too).sum() > n_numbers:
-        return text, set()
-    (point, stray), (comma, stray_too) = parse_numbers(column, "."), parse_numbers(column, ",")
-    readings = _Readings(column, point, comma, stray & stray_too)
-    return readings, readings.proves
+def _type(cells: Cells, trained: Field | None, order: DateOrder | None) -> Typed:
+    kind = trained.kind if trained and trained.kind != "any" else None
+    if isinstance(cells, pd.Series):
+        if cells.dtype == object:
+            blank = [isinstance(cell, str) and cell.strip() in MISSING for cell in cells]
+            cells = cells.mask(blank).infer_objects()
+        if cells.dtype == object:
+            return _parsed(cells, trained, order)
+        if not isinstance(cells.dtype, pd.StringDtype):
+            return Typed(_whole(cells.to_numpy()) if cells.dtype == float else cells.array)
+        cells = pa.chunked_array([pa.array(cells, pa.string())])
+    if kind != "label" and (plain := _plain(cells)):
+        return plain
+    text = pc.utf8_trim_whitespace(cells)
+    if pc.any(pc.starts_with(text, '"')).as_py():  # a space before it hides a quote from Arrow
+        text = pc.replace_substring_regex(text, r'^"([^"]*)"$', r"\1")
+    text = pc.if_else(pc.is_in(text, _MISSING), pa.scalar(None, pa.string()), text)
+    if kind != "label" and (plain := _plain(text)):
+        return plain
+    column = _TEXT.__from_arrow__(text)
+    distinct = pc.unique(text).drop_null()
+    sample = " ".join(distinct[:: 1 + len(distinct) // 100].to_pylist())
+    if kind == "label" or not re.search(r"(?i)\d|^(true|false)\b", sample):
+        return Typed(column)
+    return _parsed(pd.Series(column), trained, order)
 
 
-def _plain_numbers(text: pd.Series, sample: pd.Series) -> tuple[pd.Series, set[Decimal]] | None:
-    """The quick way, for numbers as programs write them: integers, or one evident decimal mark."""
-    marked = sample[sample.str.contains("[.,]")]
-    evident = marked[~marked.str.fullmatch(_THOUSANDS_OR_DECIMAL)]
-    mark: Decimal = "," if len(evident) and "," in evident.iloc[0] else "."
-    if mark == ",":
-        text = text.str.replace(".", "?", regex=False).str.replace(",", ".", regex=False)
+def _plain(text: pa.ChunkedArray) -> Typed | None:
+    """The quick way, for dates and numbers as programs write them."""
+    head = text[:8].to_pylist()
+    first = next(filter(None, head), "0")
     try:
-        plain = pa.array(text).cast(pa.float64() if len(evident) else pa.int64())
+        if re.match(r"\d{4}-\d\d-", first):
+            return Typed(text.cast(pa.timestamp("us")).to_numpy())
+        if not re.fullmatch(r"[-+\d.,eE]+", first):
+            return None
+        mark: Decimal = "," if "," in "".join(filter(None, head)) else "."
+        values = (text if mark == "." else _with_points(text)).cast(pa.float64()).to_numpy()
+        if any(mark in cell and not re.match(_TWOFOLD, cell) for cell in filter(None, head)):
+            return Typed(_whole(values), proves={mark})
+        if not len(marked := text.filter(pc.match_substring(text, mark))):
+            huge = (np.abs(values) >= 2**53).any() and not re.search("[eE]", first)
+            return Typed(_TEXT.__from_arrow__(text) if huge else _whole(values))
     except pa.ArrowInvalid:
         return None
-    numbers = pd.Series(plain.to_numpy(zero_copy_only=False), copy=False)
-    return _whole_if_possible(numbers), {mark} if len(evident) else set()
+    if not pc.all(pc.match_substring_regex(marked, _TWOFOLD)).as_py():
+        return Typed(_whole(values), proves={mark})
+    other = pc.replace_substring(text, mark, "").cast(pa.float64()).to_numpy()
+    point, comma = (values, other) if mark == "." else (other, values)
+    doubt = Numerals(point, comma, np.array([""]), np.zeros(len(values), dtype=bool))
+    return Typed(pd.Series(_TEXT.__from_arrow__(text)), doubt=doubt)
 
 
-def _dates(text: pd.Series, order: DateOrder | None) -> pd.Series:
-    try:
-        return parse_dates(text, text.name, order)
-    except InputError:
-        if order is not None:
-            raise
-        return text
+def _with_points(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Commas as points, and points as no number, in one pass over the column's bytes."""
+    cells = pa.concat_arrays(text.chunks)
+    *layout, content = cells.buffers()
+    swapped = pa.py_buffer(content.to_pybytes().translate(bytes.maketrans(b",.", b".?")))
+    return pa.chunked_array([pa.Array.from_buffers(cells.type, len(cells), [*layout, swapped])])
 
 
-def _compact_dates(name: str, column: pd.Series) -> pd.Series:
+def _parsed(cells: pd.Series, trained: Field | None, order: DateOrder | None) -> Typed:
+    """Dates, truth values and numbers as people write them."""
+    if looks_like_dates(cells):
+        try:
+            order = order or date_order(cells, "", trained.date_order if trained else None)
+            dates = parse_dates(cells, "", order).to_numpy()
+        except InputError:
+            dates = cells.array
+        return Typed(dates, {"date_order": order} if order else {})
+    sample = cells.dropna().iloc[:: 1 + len(cells) // 300]
+    if set(sample.astype("str").str.lower()) <= {"true", "false"}:
+        truth = cells.astype("str").str.lower().map({"true": True, "false": False})
+        if truth.count() == cells.count():
+            return Typed(truth.astype("boolean").array if truth.hasnans else truth.to_numpy(bool))
+    kind = trained.kind if trained else None
+    if kind == "label" or not (kind in ("number", "report") or Numerals.of(sample).are_most):
+        return Typed(cells.array)
+    read = Numerals.of(cells)
+    written = Convention(unit=read.unit) if read.unit else Convention()
+    if read.twofold.any():
+        return Typed(cells, written, read.proves, read)
+    return Typed(_numbers(read, ".", cells), written, read.proves)
+
+
+def _numbers(read: Numerals, mark: Decimal, cells: pd.Series) -> np.ndarray:
+    values = read.values(mark)
+    return (
+        np.where(read.stray, cells.to_numpy(object), values) if read.stray.any() else _whole(values)
+    )
+
+
+def _whole(values: np.ndarray) -> np.ndarray:
+    """Integers if possible, so that 12.0 from a spreadsheet is the 12 of a text file."""
+    whole = values[0].is_integer() and (np.rint(values) == values).all()
+    return values.astype(np.int64) if whole and np.abs(values).max() < 2**53 else values.copy()
+
+
+def _compact_dates(values: Any) -> Any:
     """20250131 is a date if the column's name says so, and every number in it is one."""
-    if column.dtype.kind not in "iuf" or not re.search("date|day|time|datum", name, re.IGNORECASE):
-        return column
-    numbers = column.dropna()
+    if values.dtype.kind not in "iuf":
+        return values
+    numbers = pd.Series(values).dropna()
     if numbers.empty or not numbers.between(1900_01_01, 2100_01_01).all() or (numbers % 1).any():
-        return column
+        return values
     dates = pd.to_datetime(numbers.astype(np.int64).astype("str"), format="%Y%m%d", errors="coerce")
-    return column if dates.hasnans else dates.reindex(column.index)
-
-
-def _settle(
-    column: _Readings, decimal: Decimal | None, proved: set[Decimal], separator: str | None
-) -> pd.Series:
-    """Choose between 1.234 and 1234 by the option, else by the rest of the file, else refuse."""
-    numbers = np.where(np.isnan(column.point), column.comma, column.point)
-    twofold = (column.point < column.comma) | (column.point > column.comma)
-    if twofold.any():
-        example = column.cells.iloc[twofold.argmax()]
-        # Where commas separate the cells, the point is the likelier mark whatever else is seen.
-        marks = proved | {"."} if separator == "," and "." in example else proved
-        if decimal is None and (len(marks) == 1 or column.proves == {"."}):
-            decimal = "," if marks == {","} else "."
-        if decimal is None:
-            first, second = column.point[twofold][0], column.comma[twofold][0]
-            raise InputError(
-                f"in column {quote(column.cells.name)}, {quote(example)} may be {first:g} or "
-                f"{second:g}; pass --decimal point for the first, or --decimal comma"
-            )
-        numbers = np.where(twofold & (decimal == ","), column.comma, numbers)
-    if column.stray.any():
-        return pd.Series(numbers, dtype=object).mask(column.stray, column.cells.astype(object))
-    return _whole_if_possible(pd.Series(numbers))
-
-
-def _whole_if_possible(numbers: pd.Series) -> pd.Series:
-    """Integers, so that 12.0 from a spreadsheet is the 12 of a text file."""
-    values = numbers.to_numpy()
-    whole = (np.rint(values) == values).all() and (np.abs(values) < 2.0**53).all()
-    return numbers.astype(np.int64) if whole else numbers
+    return values if dates.hasnans else dates.reindex(range(len(values))).to_numpy()

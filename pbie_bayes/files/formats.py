@@ -2,38 +2,52 @@
 
 import csv
 import io
+import re
+import zipfile
+import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import islice
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import csv as arrow
 
 from pbie_bayes.inputs.columns import label_key
 from pbie_bayes.inputs.errors import InputError, listing, quote
 
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 10_000
+MAX_UNPACKED_BYTES = 2_000_000_000
 
 #: Unicode and the common Windows code pages. Among all encodings, a small file is often misjudged.
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
     *("cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949"),
 )
+_FILLED_CELL = re.compile(rb'[<:]c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
+
+type Cells = pa.ChunkedArray | pd.Series
+"""A column: Arrow for text, with null in an empty cell, and pandas for any other type."""
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Cells as written. An empty cell is "", and one that its line did not reach is missing."""
+    """Every row of a file or a sheet, as text."""
 
-    cells: pd.DataFrame
+    text: pa.Table
     notes: list[str] = field(default_factory=list)
     separator: str | None = None
+    short: dict[int, int] = field(default_factory=dict)
+    """The number of cells on each line that has too few."""
+    values: np.ndarray | None = None
+    """A sheet's cells with their own types."""
 
 
 def parse_text(content: bytes, encoding: str | None, separator: str | None) -> Grid:
-    """Delimited text: chardet finds the encoding, CleverCSV the separator, and Arrow parses."""
+    """Delimited text: chardet finds the encoding, and Arrow parses."""
     import chardet
 
     found = encoding or chardet.detect(
@@ -48,19 +62,21 @@ def parse_text(content: bytes, encoding: str | None, separator: str | None) -> G
     guessed = not (encoding or content.isascii() or found.lower().startswith("utf"))
     notes = [f"Read as {found}; if names look wrong, pass --encoding."] if guessed else []
 
-    head = list(islice(io.StringIO(text[:1_000_000], newline=None), 50))
-    separator = separator or _separator(head)
+    head = re.split(r"\r\n?|\n", text[:1_000_000], maxsplit=50)[:50]
     with _unreadable("a table of text", csv.Error, pa.ArrowException):
+        separator = separator or _separator(head)
         width = max(1, *map(len, csv.reader(head, delimiter=separator)))
-        _check_size(1, width)
-        return Grid(_split(text, separator, width), notes, separator)
+        _check_size(text.count("\n") if len(text) * width > MAX_CELLS else 1, width)
+        cells, short = _split(text, separator, width)
+    return Grid(cells, notes, separator, short)
 
 
 def parse_workbook(content: bytes, sheet: str | None) -> Grid:
     """A sheet of an Excel or OpenDocument workbook, by calamine: the one named, or the largest."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-    with _unreadable("a workbook", CalamineError):
+    with _unreadable("a workbook", CalamineError, zipfile.BadZipFile, zlib.error):
+        _check_extent(content)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         if sheet is None:
             names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
@@ -70,76 +86,106 @@ def parse_workbook(content: bytes, sheet: str | None) -> Grid:
             raise InputError(f"it has no sheet {quote(sheet)}, only {listing(book.sheet_names)}")
         sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
         chosen = max(sheets, key=lambda s: s.height * s.width)
-        _check_size(chosen.height, chosen.width)
-        cells = pd.DataFrame(chosen.to_python(skip_empty_area=False), dtype=object)
+        _check_size(*(chosen.end or (0, 0)))
+        values = np.array(chosen.to_python(skip_empty_area=False), dtype=object, ndmin=2)
+    text = {str(j): pa.array(map(str, cells), pa.string()) for j, cells in enumerate(values.T)}
     note = f"Read sheet {quote(chosen.name)}, the largest of {len(names)}; --sheet picks another."
-    return Grid(cells, [note] if len(names) > 1 else [])
+    return Grid(pa.table(text), [note] if len(names) > 1 else [], values=values)
 
 
-def parse_parquet(content: bytes) -> Grid:
-    """A Parquet file, with its own column names and types."""
+def parse_parquet(content: bytes) -> tuple[list[str], list[Cells]]:
+    """A Parquet file's own column names, and its columns with their types."""
     from pyarrow import parquet
+
+    def column(cells: pa.ChunkedArray) -> Cells:
+        if pa.types.is_nested(cells.type) or "binary" in str(cells.type):
+            return cells.to_pandas().map(str, na_action="ignore")
+        return cells.to_pandas(integer_object_nulls=True, date_as_object=False).rename(None)
 
     with _unreadable("a Parquet file", pa.ArrowException, OSError):
         file = parquet.ParquetFile(pa.BufferReader(content))
         _check_size(file.metadata.num_rows, file.metadata.num_columns)
         table = file.read()
-        cells = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    for position, kind in enumerate(table.schema.types):
-        if pa.types.is_nested(kind) or "binary" in str(kind):
-            cells.isetitem(position, cells.iloc[:, position].map(str, na_action="ignore"))
-    return Grid(cells)
+        return table.column_names, [column(cells) for cells in table.columns]
 
 
 def _separator(head: list[str]) -> str:
-    sample = "".join(line[:500].rstrip("\n") + "\n" for line in head)
-    present = [mark for mark in ",;\t|" if mark in sample] or [","]
-    if len(present) == 1:  # nothing to decide, so the slow import is saved
-        return present[0]
-    import clevercsv
+    """The mark that gives most lines one width. (CleverCSV takes 20 times pandas's whole read.)"""
 
-    dialect = clevercsv.Detector().detect(sample, delimiters=present)
-    return (dialect and dialect.delimiter) or ","
+    def agreeing(mark: str) -> int:
+        widths = Counter(len(row) for row in csv.reader(head, delimiter=mark) if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    lines = [line for line in head if line.strip()]
+    worded = [line for line in lines if not re.fullmatch(r"[-−+\d.'% ]+(,\d+)?[%$€£ ]*", line)]
+    sample = "".join(lines)
+    present = [mark for mark in "\t;|" if mark in sample]
+    if any("," in line for line in worded):  # otherwise one column, perhaps of decimal commas
+        present.append(",")
+    return max(present, key=agreeing) if len(present) > 1 else "".join(present) or "\x1f"
 
 
-def _split(text: str, separator: str, width: int) -> pd.DataFrame:
+def _split(text: str, separator: str, width: int) -> tuple[pa.Table, dict[int, int]]:
     """Arrow takes the lines of full width. Titles and other short lines go back in their places."""
-    from pyarrow import csv as arrow
-
     irregular: dict[int, str] = {}
 
     def set_aside(row: arrow.InvalidRow) -> str:
         irregular[row.number - 1] = row.text
         return "skip"
 
-    names = [str(position) for position in range(width)]
+    types = {str(position): pa.string() for position in range(width)}
     # The closing line is lost only if an open quote swallows it, and the rows before it too.
-    closing = f"\n\0{separator * (width - 1)}\n"
+    closing = f"\0{separator * (width - 1)}\n"
     cells = arrow.read_csv(
-        pa.BufferReader((text + closing).encode()),
-        arrow.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+        pa.BufferReader((text + "\n" * (not text.endswith("\n")) + closing).encode()),
+        arrow.ReadOptions(column_names=list(types), use_threads=False, block_size=2**24),
         arrow.ParseOptions(
             delimiter=separator,
             newlines_in_values=True,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
-        arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    ).to_pandas()
-    if cells.empty or cells.iloc[-1, 0] != "\0":
+        arrow.ConvertOptions(
+            check_utf8=False, column_types=types, null_values=[""], strings_can_be_null=True
+        ),
+    )
+    if not len(cells) or cells[0][-1].as_py() != "\0":
         raise InputError('a quotation mark (") is opened and never closed')
-    cells = cells.iloc[:-1]
+    cells = cells[:-1]
     if not irregular:
-        return cells
+        return cells, {}
 
     rows = {i: next(csv.reader([line], delimiter=separator)) for i, line in irregular.items()}
     for i, row in rows.items():
         if "".join(row[width:]).strip():
             raise InputError(f"row {i + 1} has more cells than the header: {quote(irregular[i])}")
-    padded = [[*row, *[None] * width][:width] for row in rows.values()]
-    short = pd.DataFrame(padded, index=list(rows), columns=names, dtype="str")
-    cells.index = pd.RangeIndex(len(cells) + len(short)).difference(short.index)
-    return pd.concat([cells, short]).sort_index()
+    added = pa.Table.from_pylist(
+        [dict(zip(types, row, strict=False)) for row in rows.values()], cells.schema
+    )
+    places = np.r_[np.delete(np.arange(len(cells) + len(rows)), list(rows)), list(rows)]
+    short = {i: len(row) for i, row in rows.items() if len(row) < width}
+    return pa.concat_tables([cells, added]).take(places.argsort()), short
+
+
+def _check_extent(content: bytes) -> None:
+    """calamine fills the whole rectangle round a sheet's cells, so its size is found first."""
+    if not content.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as book:
+        if sum(part.file_size for part in book.infolist()) > MAX_UNPACKED_BYTES:
+            raise InputError(f"it unpacks to more than {MAX_UNPACKED_BYTES // 10**6:,} MB")
+        for name in filter(re.compile(r"worksheets/[^/]*\.xml$").search, book.namelist()):
+            letters, rows, count = {b"A"}, 0, 0
+            for count, cell in enumerate(_FILLED_CELL.finditer(book.read(name))):  # noqa: B007
+                letters.add(cell[1])
+                rows = max(rows, int(cell[2]))
+            last = max(letters, key=lambda column: (len(column), column))
+            width = sum((letter - 64) * 26**k for k, letter in enumerate(last[::-1]))
+            if rows * width > 2_000_000 + 20 * count:
+                raise InputError(
+                    f"a sheet is nearly empty, yet reaches to row {rows:,} and column "
+                    f"{last.decode()}; delete its stray cells, or save the table as CSV"
+                )
 
 
 def _check_size(rows: int, columns: int) -> None:

@@ -1,17 +1,19 @@
 """The one reader: a CSV, TSV, Excel or Parquet file, as people save it, to a data frame."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from pbie_bayes.files.conversion import convert
-from pbie_bayes.files.formats import Grid, parse_parquet, parse_text, parse_workbook
-from pbie_bayes.files.layout import find_table, name_columns
-from pbie_bayes.inputs.dates import DateOrder
-from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.files.formats import Cells, parse_parquet, parse_text, parse_workbook
+from pbie_bayes.files.layout import find_table, unique_names
+from pbie_bayes.files.totals import summary_rows
+from pbie_bayes.inputs.conventions import DateOrder, conventions_of, record_conventions
+from pbie_bayes.inputs.errors import InputError, counted, listing
+from pbie_bayes.inputs.schema import schema_of
 from pbie_bayes.inputs.settings import as_choice
 
 MAX_BYTES = 1_000_000_000
@@ -20,7 +22,6 @@ MAX_WORKBOOK_BYTES = 100_000_000
 type Source = str | os.PathLike[str] | bytes
 
 _WORKBOOK = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_PARQUET = (".parquet", ".pq")
 _MARKS: dict[str | None, Any] = {None: None, "point": ".", "comma": ","}
 _SEPARATORS = {None: None, "comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 
@@ -29,6 +30,7 @@ def read_table(
     source: Source,
     name: str | None = None,
     *,
+    like: object = None,
     dates: DateOrder | None = None,
     decimal: Literal["point", "comma"] | None = None,
     sheet: str | None = None,
@@ -38,8 +40,10 @@ def read_table(
 ) -> pd.DataFrame:
     r"""Read a table from a path, or from an upload's bytes and `name`; the suffix gives the format.
 
-    The options settle what a file leaves open, and an `InputError` asks for one when it is needed.
-    `attrs["notes"]` counts every row that was skipped, and `attrs["source"]` is the file's name.
+    For new rows, pass the fitted model as `like`: its columns are then read as they were in
+    training. The other options settle what a file leaves open, and an `InputError` asks for one
+    when it is needed. `attrs["notes"]` counts every row that was skipped, and `attrs["source"]` is
+    the file's name.
 
     >>> table = read_table(b"Trial 7\n\nday;expert\n31.01.2025;70,5%\n", "trial.csv")
     >>> table
@@ -48,67 +52,89 @@ def read_table(
     >>> table.attrs["notes"]
     ['Skipped 1 row above the header in row 3.']
     """
-    options = {
-        "sheet": sheet,
-        "encoding": encoding,
-        "header_row": header_row,
-        "separator": separator,
-    }
-    return read_written_and_typed(source, name, dates=dates, decimal=decimal, **options)[1]
+    options = (like, dates, decimal, sheet, encoding, header_row, separator)
+    return read_written_and_typed(source, name, *options)[1]
 
 
 def read_written_and_typed(
     source: Source,
     name: str | None = None,
-    *,
+    like: object = None,
     dates: DateOrder | None = None,
     decimal: str | None = None,
-    **options: Any,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A table twice: with its cells as written, to be copied to an output, and as `read_table`."""
-    as_choice(dates, (None, "day-first", "month-first"), "dates")
-    as_choice(decimal, _MARKS, "decimal")
-    name = name or ("the upload" if isinstance(source, bytes) else os.fspath(source))
-    try:
-        grid = _read_grid(source, Path(name).suffix.lower(), **options)
-        if not len(grid.cells):
-            raise InputError("it has a header but no rows")
-        table = convert(grid.cells, dates, _MARKS[decimal], grid.separator)
-    except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror}.") from error
-    except InputError as error:
-        raise InputError(f"Cannot read {name}: {str(error).removesuffix('.')}.") from None
-    table.attrs = {"source": Path(name).name, "notes": grid.notes}
-    return grid.cells, table
-
-
-def _read_grid(
-    source: Source,
-    suffix: str,
     sheet: str | None = None,
     encoding: str | None = None,
     header_row: int | None = None,
     separator: str | None = None,
-) -> Grid:
-    as_choice(separator, _SEPARATORS, "separator")
-    content = _content(source, MAX_WORKBOOK_BYTES if suffix in _WORKBOOK else MAX_BYTES)
-    if suffix in _PARQUET:
-        grid = parse_parquet(content)
-        cells, notes = name_columns(grid.cells, grid.cells.columns.tolist())
-    else:
-        grid = (
-            parse_workbook(content, sheet)
-            if suffix in _WORKBOOK
-            else parse_text(content, encoding, _SEPARATORS[separator])
-        )
-        cells, notes = find_table(grid.cells, header_row)
-    return replace(grid, cells=cells, notes=grid.notes + notes)
+) -> tuple[dict[str, Cells], pd.DataFrame]:
+    """A table twice: with its cells as written, to be copied to an output, and as `read_table`."""
+    as_choice(dates, (None, "day-first", "month-first"), "dates")
+    mark = _MARKS[as_choice(decimal, _MARKS, "decimal")]
+    separator = _SEPARATORS[as_choice(separator, _SEPARATORS, "separator")]
+    name = name or ("the upload" if isinstance(source, bytes) else os.fspath(source))
+    suffix, schema = Path(name).suffix.lower(), None if like is None else schema_of(like)
+    try:
+        content = _content(source, MAX_WORKBOOK_BYTES if suffix in _WORKBOOK else MAX_BYTES)
+        if suffix in (".parquet", ".pq"):
+            (header, columns), notes = parse_parquet(content), []
+            if not columns or not len(rows := np.arange(len(columns[0]))):
+                raise InputError("it has no rows")
+        else:
+            is_book = suffix in _WORKBOOK
+            grid = (
+                parse_workbook(content, sheet)
+                if is_book
+                else parse_text(content, encoding, separator)
+            )
+            header, columns, rows, notes = find_table(grid, header_row)
+            notes, separator = grid.notes + notes, grid.separator
+        header, renamed = unique_names(header)
+        cells = dict(zip(header, columns, strict=True))
+        trained = schema.fields_in(header) if schema else {}
+        typed = convert(cells, trained, dates, mark, separator)
+        if totals := summary_rows([column.values for column in typed.values()]):
+            places = listing(rows[totals] + 1).replace("'", "")
+            notes.append(f"Left out {counted(len(totals), 'row')} of totals (row {places}).")
+            kept = np.delete(np.arange(len(rows)), totals)
+            cells, rows = {key: _take(column, kept) for key, column in cells.items()}, rows[kept]
+            typed = convert(cells, trained, dates, mark, separator)
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror}.") from error
+    except InputError as error:
+        raise InputError(f"Cannot read {name}: {str(error).removesuffix('.')}.") from None
+    table = pd.DataFrame({key: column.values for key, column in typed.items()}, copy=False)
+    skipped = " ".join(map(str, np.delete(np.arange(rows[-1] + 1), rows) + 1))
+    table.attrs = {"source": Path(name).name, "notes": notes + renamed, "skipped": skipped}
+    record_conventions(table, {key: column.written for key, column in typed.items()})
+    return cells, table
+
+
+def for_output(written: dict[str, Cells], table: pd.DataFrame) -> pd.DataFrame:
+    """A table to copy into a CSV: as it is written, 007 included, but 1.200,5 as 1200.5."""
+    columns = dict(table.items())
+    for name, cells in written.items():
+        if not isinstance(cells, pd.Series):
+            text, typed = cells.to_pandas(), table[name]
+            if typed.dtype.kind in "if" or typed.dtype == object:
+                is_comma = conventions_of(table).get(name, {}).get("decimal") == ","
+                plain = text.str.fullmatch(r"-?\d*" if is_comma else r"-?[\d.]*")
+                text = text.where(plain, typed.astype("str").str.removesuffix(".0"))
+            columns[name] = text
+    return pd.DataFrame(columns)
+
+
+def _take(cells: Cells, rows: np.ndarray) -> Cells:
+    return (
+        cells.take(rows).reset_index(drop=True)
+        if isinstance(cells, pd.Series)
+        else cells.take(rows)
+    )
 
 
 def _content(source: Source, limit: int) -> bytes:
-    if not isinstance(source, bytes) and Path(source).stat().st_size <= limit:
+    if not isinstance(source, bytes) and (size := Path(source).stat().st_size) <= limit:
         with Path(source).open("rb") as stream:
-            source = stream.read(limit + 1)  # a pipe has no size to ask for
+            source = stream.read(size or limit + 1)  # a pipe has no size to ask for
     if not isinstance(source, bytes) or len(source) > limit:
         raise InputError(f"it is larger than the limit of {limit // 10**6:,} MB for its format")
     if not source:

@@ -30,8 +30,8 @@ def looks_like_dates(cells: pd.Series) -> bool:
     return bool(sample) and 2 * sum(bool(_DATE.match(text)) for text in sample) >= len(sample)
 
 
-def date_order(cells: pd.Series, name: object) -> DateOrder | None:
-    """The order of day and month that a number above 12 proves; None if no cell raises it."""
+def date_order(cells: pd.Series, name: object, usual: DateOrder | None = None) -> DateOrder | None:
+    """The order of day and month that a number above 12 proves, or else the usual one, if any."""
     if cells.dtype.kind == "M":
         return None
     shown: dict[str, str] = {}
@@ -46,13 +46,15 @@ def date_order(cells: pd.Series, name: object) -> DateOrder | None:
             f"Column {quote(name)} mixes day-first dates ({quote(shown['day-first'])}) "
             f"with month-first ones ({quote(shown['month-first'])})."
         )
-    if shown.keys() == {"either"}:
+    if shown.keys() == {"either"} and not usual:
         raise InputError(
             f"Column {quote(name)}: {quote(shown['either'])} may have the day or the "
             "month first, and no date settles it. Pass --dates day-first or --dates month-first "
             "(in Python, dates= of read_table), or write dates as 2025-04-03."
         )
-    return "day-first" if "day-first" in shown else "month-first" if shown else None
+    return (
+        "day-first" if "day-first" in shown else "month-first" if "month-first" in shown else usual
+    )
 
 
 def parse_dates(cells: pd.Series, name: object, order: DateOrder | None = None) -> pd.Series:

@@ -41,21 +41,21 @@ def refuse_cells(bad: Any, cells: Any, name: object, fault: str) -> None:
     row, others = int(bad.argmax()), int(bad.sum()) - 1
     cell = "" if cells is None else getattr(cells, "iloc", cells)[row]
     value = "the cell" if str(cell).strip() in ("", "nan", "None", "NaT", "<NA>") else quote(cell)
-    place, in_file = _place(cells, row)
-    asides = in_file + [f"and {counted(others, 'more row')}"] * bool(others)
-    more = f" ({', '.join(asides)})" if asides else ""
-    raise InputError(f"Column {quote(name)}, data row {place}{more}: {value} {fault}.")
+    place, line = _place(cells, row)
+    more = f" (and {counted(others, 'more row')})" if others else ""
+    in_file = f" It is in row {line} of the file." if line != place else ""
+    raise InputError(f"Column {quote(name)}, data row {place}{more}: {value} {fault}.{in_file}")
 
 
-def _place(cells: Any, row: int) -> tuple[int, list[str]]:
+def _place(cells: Any, row: int) -> tuple[int, int]:
     """A row's number under the header, and in its file, even after other rows were left out.
 
     `read_table` numbers its rows in the index, and lists in `attrs` the file's other rows.
     """
     skipped = getattr(cells, "attrs", {}).get("skipped")
     if skipped is None or cells.index.dtype.kind != "i":
-        return row + 1, []
+        return row + 1, row + 1
     place = line = int(cells.index[row]) + 1
     for other in map(int, skipped.split()):
         line += other <= line
-    return place, [f"row {line} of the file"] * (line != place)
+    return place, line

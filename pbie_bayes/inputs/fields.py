@@ -44,6 +44,8 @@ class Field:
     scale: Scale = "probability"
     fractions: bool = True
     """Whether a number lay between 0 and 1. If none did, a later 70% or 0.7 may mean 70."""
+    ceiling: float = np.inf
+    """In a column of percentages, a larger number with no % sign has lost it."""
 
     @classmethod
     def learn(
@@ -69,6 +71,8 @@ class Field:
         figures, signed = field._figures(cells, written)
         bare = figures[~signed] if kind == "report" else figures
         field = replace(field, fractions=bool(((bare > 0) & (bare < 1)).any()))
+        if field.unit == "%" and kind == "number":
+            field = replace(field, ceiling=float(np.nanmax(5 * np.abs(figures), initial=0.999)))
         if kind == "report":
             field = replace(field, scale=written.get("scale") or evident_scale(bare, name))
         return field
@@ -89,6 +93,11 @@ class Field:
             fault = "is below 1, and the column held percentages in training: write 70 or 70%"
             refuse_cells(~signed & (figures > 0) & (figures < 1), cells, self.name, fault)
         return probabilities(figures, signed, self.scale, cells, self.name)
+
+    def is_plain(self, written: Convention) -> bool:
+        """Whether cells of a numeric type are this column's numbers, with nothing to check."""
+        doubtful = self.unit == "%" or "unit" in written or written.get("assumed")
+        return self.kind in ("number", "any") and not doubtful
 
     def dates(self, cells: pd.Series) -> pd.Series:
         """The cells as dates. A number is a date only if it spells one, as 20250131 does."""
@@ -134,8 +143,10 @@ class Field:
     def _figures(self, cells: Cells, written: Convention) -> tuple[Floats, Bools]:
         """The numbers in the cells, and which of them bore a per cent sign."""
         if holds_numbers(cells):
-            self.check(written)
+            self._check(written)
             figures = np.asarray(cells.astype(float))
+            if "unit" not in written:
+                refuse_cells(np.abs(figures) > self.ceiling, cells, self.name, _BARE)
             return figures, (figures <= 1) & (written.get("unit") == "%")
         read = Numerals.of(as_series(cells))
         fault = "is not a number" + (", as it was in training" if is_dates(cells) else "")
@@ -151,11 +162,10 @@ class Field:
             if not self._takes(unit):
                 refuse_cells(read.units == unit, cells, self.name, self._other_unit)
         figures = read.values(decimal)
-        if self.unit == "%" and self.kind != "report":
-            refuse_cells((read.units == "") & (np.abs(figures) > 1), cells, self.name, _BARE)
+        refuse_cells((read.units == "") & (np.abs(figures) > self.ceiling), cells, self.name, _BARE)
         return figures, read.units == "%"
 
-    def check(self, written: Convention) -> None:
+    def _check(self, written: Convention) -> None:
         """Refuse a column of numbers that a file's reader took otherwise than training's."""
         if written.get("assumed") and self.decimal == ",":
             raise InputError(

@@ -24,6 +24,7 @@ _DIGITS = (
 _POINT = re.compile(_DIGITS.format(",", ".")), str.maketrans("", "", ", '’")
 _COMMA = re.compile(_DIGITS.format(".", ",")), str.maketrans(",", ".", ". '’")
 _WORDS = dict.fromkeys(NO_VALUE, math.nan) | {"true": 1.0, "false": 0.0}
+_NATIVE = (numbers.Number, np.bool_)
 _STRAY = (math.nan, math.nan, "", True)
 
 
@@ -102,7 +103,9 @@ def read_cell(cell: object) -> tuple[float, float, str, bool]:
     return _STRAY if math.isnan(point) and math.isnan(comma) else (point, comma, unit, False)
 
 
-_NATIVE = (numbers.Number, np.bool_)
+def is_word(cell: object) -> bool:
+    """Whether a cell is neither empty nor a number."""
+    return read_cell(cell)[3]
 
 
 def parse_numbers(cells: pd.Series, decimal: Decimal = ".") -> tuple[Floats, Bools]:

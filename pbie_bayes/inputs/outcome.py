@@ -43,7 +43,9 @@ def code_outcome(values: Any, positive: object = None) -> tuple[Ints, tuple[Any,
         is_event = np.array([key == _key(positive) for key in keys], dtype=np.intp)
         return is_event[codes], (f"not {chosen}", chosen)
     if len(labels) == 1:
-        absent = _opposite(spellings[0], name)
+        named = positive is not None and isinstance(keys[0], str)
+        other = f"not {spellings[0]}" if _key(positive) == keys[0] else positive
+        absent = other if named else _opposite(spellings[0], name)
         labels[_key(absent)] = absent
 
     other, event = sorted(labels, key=lambda key: (isinstance(key, str), key))

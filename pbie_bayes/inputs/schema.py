@@ -133,6 +133,13 @@ class Schema:
         chosen = as_table(table).iloc[:, [places[j] for j in self.features]]
         return chosen.set_axis([self.columns[j] for j in self.features], axis=1)
 
+    def fields_in(self, names: Sequence[str]) -> dict[str, Field]:
+        """The field that reads each of these columns, for those that the schema has."""
+        places = _by_name(self.columns, list(names), spare=range(len(self.columns)))
+        if not self.named and len(names) == len(self.columns) and len(places) < len(names):
+            places = dict(enumerate(range(len(names))))
+        return {names[places[f.position]]: f for f in self.fields[::-1] if f.position in places}
+
     @cached_property
     def features(self) -> list[int]:
         """The positions of the features among `columns`."""
@@ -180,12 +187,26 @@ class Schema:
         return range(len(self.columns))
 
 
+def schema_of(model: object) -> Schema:
+    """The schema that a fitted estimator learned; a schema itself is returned as it is."""
+    schema = getattr(model, "schema_", model)
+    if not isinstance(schema, Schema):
+        raise InputError(f"This needs a fitted model (model.nc), not a {type(model).__name__}.")
+    return schema
+
+
 @dataclass(frozen=True)
 class _View:
     """A table, with the place in it of each training column."""
 
     table: Table
     places: Mapping[int, int] | range
+
+    @cached_property
+    def _conventions(self) -> dict[int, Convention]:
+        written = conventions_of(self.table)
+        names = column_names(self.table) if written else []
+        return {j: written[name] for j, name in enumerate(names) if name in written}
 
     def has(self, field: Field | None) -> bool:
         return field is not None and field.position in self.places
@@ -210,12 +231,9 @@ class _View:
     def matrix(self, wanted: Sequence[Field]) -> Floats:
         """The numbers of several columns. Those that are numeric already are taken in one step."""
         typed = _typed(self.table)
-        plain = [f.kind in ("number", "any") and typed[self.places[f.position]] for f in wanted]
+        plain = [typed[self.places[f.position]] and f.is_plain(self._written(f)) for f in wanted]
         taken = [field for field, is_plain in zip(wanted, plain, strict=True) if is_plain]
         numbers = _floats(self.table, [self.places[field.position] for field in taken])
-        if conventions_of(self.table):
-            for field in taken:
-                field.check(self._written(field))
         if len(taken) < len(wanted):
             numbers, block = np.empty((len(self.table), len(wanted))), numbers
             numbers[:, plain] = block
@@ -228,9 +246,7 @@ class _View:
         return numbers
 
     def _written(self, field: Field) -> Convention:
-        if not (written := conventions_of(self.table)):
-            return {}
-        return written.get(str(self.table.columns[self.places[field.position]]), {})  # type: ignore[union-attr]
+        return self._conventions.get(self.places[field.position], {})
 
 
 def _typed(table: Table) -> list[bool]:
@@ -255,12 +271,11 @@ def _features(table: Table, positions: list[int]) -> list[Field]:
     plain = [j for j in positions if typed[j]]
     numbers = _floats(table, plain)
     empty, fractions = np.isnan(numbers).all(axis=0), ((numbers > 0) & (numbers < 1)).any(axis=0)
-    learned = {}
-    for j, is_empty, has_fractions in zip(plain, empty, fractions.tolist(), strict=True):
-        if not is_empty:
-            how = written.get(names[j], {})
-            unit, decimal = how.get("unit", ""), how.get("decimal")
-            learned[j] = Field(names[j], j, unit=unit, decimal=decimal, fractions=has_fractions)
+    learned = {
+        j: Field(names[j], j, decimal=written.get(names[j], {}).get("decimal"), fractions=has)
+        for j, is_empty, has in zip(plain, empty, fractions.tolist(), strict=True)
+        if not is_empty and "unit" not in written.get(names[j], {})
+    }
     return [learned.get(j) or _feature(table, names[j], j) for j in positions]
 
 

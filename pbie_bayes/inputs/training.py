@@ -11,6 +11,7 @@ import pandas as pd
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.columns import find_column
 from pbie_bayes.inputs.conventions import Scale, conventions_of, record_conventions
+from pbie_bayes.inputs.encoder import MAX_FEATURES
 from pbie_bayes.inputs.errors import InputError, counted, listing, quote
 from pbie_bayes.inputs.fields import Field, kind_of
 from pbie_bayes.inputs.frames import as_table, column_names
@@ -232,7 +233,12 @@ def _named(table: pd.DataFrame, names: Names) -> list[str]:
 def _features(
     table: pd.DataFrame, taken: list[str], wanted: list[str], categories: list[str]
 ) -> tuple[list[str], list[str]]:
-    names = [name for name in wanted or table.columns if name not in taken]
+    names = [name for name in wanted or table.columns.tolist() if name not in taken]
+    if len(names) > 2 * MAX_FEATURES:  # too many even if half are empty, so none is looked at
+        raise InputError(
+            f"The table has {len(names):,} features and the limit is {MAX_FEATURES:,}: "
+            "choose some with --features."
+        )
     if wanted:
         return names, []
     empty = [name for name in names if table[name].isna().all()]

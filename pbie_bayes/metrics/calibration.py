@@ -28,6 +28,7 @@ def expected_calibration_error(
     n_bins: int = 10,
     *,
     sample_weight: ArrayLike | None = None,
+    positive: object = None,
 ) -> float:
     """ECE: the mean over equal-width bins, by weight, of |frequency - mean forecast|.
 
@@ -37,7 +38,7 @@ def expected_calibration_error(
     >>> round(expected_calibration_error([0, 1, 0], [0, 0.6, 1], n_bins=2), 6)
     0.2
     """
-    return _error(Forecasts.of(y_true, y_prob, sample_weight), n_bins)
+    return _error(Forecasts.of(y_true, y_prob, sample_weight, positive), n_bins)
 
 
 def tail_calibration_error(
@@ -46,9 +47,10 @@ def tail_calibration_error(
     n_bins: int = 10,
     *,
     sample_weight: ArrayLike | None = None,
+    positive: object = None,
 ) -> float:
     """Tail-ECE: the ECE of the forecasts below 0.2 or above 0.8. NaN if there are none."""
-    return _error(_tails(Forecasts.of(y_true, y_prob, sample_weight)), n_bins)
+    return _error(_tails(Forecasts.of(y_true, y_prob, sample_weight, positive)), n_bins)
 
 
 def calibration_floor(
@@ -57,6 +59,7 @@ def calibration_floor(
     n_bins: int = 10,
     *,
     sample_weight: ArrayLike | None = None,
+    positive: object = None,
     tails: bool = False,
 ) -> float:
     """The mean ECE (or tail-ECE) of these forecasts if each outcome were drawn from its forecast.
@@ -68,7 +71,7 @@ def calibration_floor(
     >>> round(calibration_floor([0, 1], [0.5, 0.5]), 6)
     0.25
     """
-    rows = Forecasts.of(y_true, y_prob, sample_weight)
+    rows = Forecasts.of(y_true, y_prob, sample_weight, positive)
     rows = _tails(rows) if tails else rows
     group = equal_width_bin(rows.p, n_bins)
     if not len(group):

@@ -33,6 +33,7 @@ def brier_decomposition(
     p_true: ArrayLike,
     *,
     sample_weight: ArrayLike | None = None,
+    positive: object = None,
 ) -> TruthDecomposition:
     """The means of the terms of (p - y)² = (p - π)² + π(1 - π) + the rest, for true chances π.
 
@@ -43,10 +44,10 @@ def brier_decomposition(
     >>> [round(term, 6) for term in brier_decomposition([1], [0.6], [0.8])]
     [0.16, 0.04, 0.16, -0.04]
     """
-    rows = Forecasts.of(y_true, y_prob, sample_weight)
+    rows = Forecasts.of(y_true, y_prob, sample_weight, positive)
     truth = as_forecast(p_true, "p_true", np.shape(y_true)[0])
     if len(truth) > len(rows.y):
-        truth = Forecasts.of(y_true, truth, sample_weight).p
+        truth = Forecasts.of(y_true, truth, sample_weight, positive).p
     return TruthDecomposition(
         rows.mean((rows.p - rows.y) ** 2),
         rows.mean((rows.p - truth) ** 2),
@@ -56,17 +57,26 @@ def brier_decomposition(
 
 
 def isotonic_decomposition(
-    y_true: ArrayLike, y_prob: ArrayLike, *, sample_weight: ArrayLike | None = None
+    y_true: ArrayLike,
+    y_prob: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    positive: object = None,
 ) -> IsotonicDecomposition:
     """Compare the Brier scores of the forecasts, of their isotonic recalibration and of the mean.
 
     `miscalibration` is the first less the second, `discrimination` the third less the second, and
-    `uncertainty` the third. This is the CORP decomposition of Dimitriadis, Gneiting and Jordan.
+    `uncertainty` the third. This is the CORP decomposition.
 
     >>> [round(term, 6) for term in isotonic_decomposition([1, 0], [0.2, 0.4])]
     [0.4, 0.15, 0.0, 0.25]
+
+    References
+    ----------
+    Dimitriadis, Gneiting and Jordan (2021), Stable reliability diagrams for probabilistic
+    classifiers.
     """
-    rows = Forecasts.of(y_true, y_prob, sample_weight)
+    rows = Forecasts.of(y_true, y_prob, sample_weight, positive)
     _, weight, events = rows.by_forecast()
     fitted = isotonic_regression(events / weight, weights=weight).x
     recalibrated = float(weight @ (fitted * (1 - fitted)) / rows.total)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pbie_bayes.inputs.arrays import Bools, Floats, Ints
-from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.inputs.outcome import code_outcome
+from pbie_bayes.inputs.errors import InputError, listing
+from pbie_bayes.inputs.outcome import code_outcome, has_evident_event
 from pbie_bayes.inputs.values import as_numbers
 
 
@@ -30,9 +30,15 @@ class Forecasts:
     w: Floats | None
 
     @classmethod
-    def of(cls, y_true: ArrayLike, y_prob: ArrayLike, sample_weight: ArrayLike | None) -> Self:
+    def of(
+        cls,
+        y_true: ArrayLike,
+        y_prob: ArrayLike,
+        sample_weight: ArrayLike | None,
+        positive: object = None,
+    ) -> Self:
         """Check the arguments of a metric, and leave out rows of weight 0."""
-        y = _outcomes(y_true)
+        y = as_outcomes(y_true, positive)
         w = as_weights(sample_weight, len(y))
         rows = cls(y, as_forecast(y_prob, "y_prob", len(y)), w)
         return rows if w is None or w.all() else rows.where(w > 0)
@@ -102,15 +108,16 @@ def as_column(values: ArrayLike, name: str, n: int | None = None) -> Floats:
 
 def as_forecast(values: ArrayLike, name: str, n: int) -> Floats:
     """n probabilities, none missing. Of `predict_proba`'s two columns, the second."""
+    dtype = np.asarray(values).dtype
     if np.shape(values) == (n, 2):
         both = np.asarray(values, float)
-        if not np.allclose(both.sum(axis=1), 1):
+        if not np.allclose(both.sum(axis=1), 1, atol=1e-3 if dtype == np.float16 else 1e-8):
             raise InputError(f"the two columns of {name} must sum to 1")
         values = both[:, 1]
     p = as_column(values, name, n)
     if not (p.min() >= 0 and p.max() <= 1):
         raise InputError(f"{name} must lie between 0 and 1, but holds {p[~(p * (1 - p) >= 0)][0]}")
-    return p
+    return _as_written(p, dtype) if dtype in (np.float16, np.float32) else p
 
 
 def as_weights(sample_weight: ArrayLike | None, n: int) -> Floats | None:
@@ -124,10 +131,22 @@ def as_weights(sample_weight: ArrayLike | None, n: int) -> Floats | None:
     return w / largest
 
 
-def _outcomes(y_true: ArrayLike) -> Floats:
+def as_outcomes(y_true: ArrayLike, positive: object = None) -> Floats:
+    """1 for the event and 0 otherwise. Labels but numbers, yes and no need `positive`."""
     labels = np.asarray(y_true)
-    if labels.dtype.kind in "biuf" and ((labels == 0) | (labels == 1)).all():
+    if positive is None and labels.dtype.kind in "biuf" and ((labels == 0) | (labels == 1)).all():
         return as_column(labels.astype(float, copy=False), "y_true")
     if labels.dtype.kind == "f" and (labels % 1 > 0).any():
         raise InputError("y_true comes first and holds outcomes, but these are fractions")
-    return as_column(code_outcome(y_true)[0], "y_true")
+    y, found = code_outcome(y_true, positive)
+    if positive is None and not has_evident_event(found):
+        raise InputError(
+            f"y_true holds {listing(found)}: say which of them is forecast, with positive=."
+        )
+    return as_column(y, "y_true")
+
+
+def _as_written(p: Floats, dtype: np.dtype) -> Floats:
+    """A float32 0.6 is 0.60000002. Take each as the short decimal that it stands for, if any."""
+    short = p.round(np.finfo(dtype).precision)
+    return np.where(short.astype(dtype) == p, short, p)

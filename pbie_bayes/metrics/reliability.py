@@ -24,6 +24,7 @@ def reliability_table(
     *,
     strategy: str = "uniform",
     sample_weight: ArrayLike | None = None,
+    positive: object = None,
     confidence_level: float = 0.9,
     random_state: Seed = 0,
 ) -> pd.DataFrame:
@@ -41,7 +42,7 @@ def reliability_table(
     >>> reliability_table([0, 1], [0.05, 0.95])["count"].tolist()
     [1, 0, 0, 0, 0, 0, 0, 0, 0, 1]
     """
-    rows = Forecasts.of(y_true, y_prob, sample_weight)
+    rows = Forecasts.of(y_true, y_prob, sample_weight, positive)
     as_choice(strategy, ("uniform", "quantile", "isotonic"), "strategy")
     tail = (1 - as_level(confidence_level)) / 2
     levels = np.array([tail, 1 - tail])

@@ -8,6 +8,7 @@ from pbie_bayes.metrics.calibration import (
     tail_calibration_error,
 )
 from pbie_bayes.metrics.decomposition import brier_decomposition
+from pbie_bayes.metrics.forecasts import as_outcomes
 from pbie_bayes.metrics.scores import auroc, brier_score, log_loss
 
 
@@ -18,6 +19,7 @@ def score_forecasts(
     p_true: ArrayLike | None = None,
     n_bins: int = 10,
     sample_weight: ArrayLike | None = None,
+    positive: object = None,
 ) -> dict[str, float]:
     """brier, log_loss, auroc, ece and tail_ece, each ECE beside its floor.
 
@@ -26,7 +28,7 @@ def score_forecasts(
     >>> list(score_forecasts([0, 1], [0.1, 0.7]))
     ['brier', 'log_loss', 'auroc', 'ece', 'ece_floor', 'tail_ece', 'tail_ece_floor']
     """
-    y, p, w = y_true, y_prob, sample_weight
+    y, p, w = as_outcomes(y_true, positive), y_prob, sample_weight
     scores = {
         "brier": brier_score(y, p, sample_weight=w),
         "log_loss": log_loss(y, p, sample_weight=w),

@@ -4,10 +4,12 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from pbie_bayes.inputs.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,7 +18,7 @@ type PathLike = str | os.PathLike[str]
 
 #: A cell that a spreadsheet would evaluate, unless it is just a signed number or a dash.
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
-_HARMLESS = r"\s*[+-][$€£]?[\d.,' ]*(?:[eE][+-]?\d+)?\s*[%$€£]?\s*"
+_HARMLESS = r"\s*[+-][$€£]?(?:inf|[\d.,' ]*(?:[eE][+-]?\d+)?)\s*[%$€£]?\s*"
 
 
 @contextmanager
@@ -51,16 +53,28 @@ def atomic_write(path: PathLike) -> Iterator[Path]:
         yield scratch / target.name
 
 
+def refuse_replacing(target: Path, inputs: Iterable[Path]) -> None:
+    """Raise an error if writing `target` would replace an input, under any of its names."""
+    for source in inputs:
+        if source.exists() and target.exists() and target.samefile(source):
+            raise InputError(f"The output would replace the input {source}: choose another --out.")
+
+
 def write_csv(frame: "pd.DataFrame", path: PathLike) -> None:
-    """Write a table without its index. An apostrophe keeps text from running as a formula."""
+    """Write a table without its index, so that pandas and a spreadsheet both read it rightly.
+
+    An apostrophe keeps text from running as a formula. A file that is not all ASCII starts with a
+    byte-order mark, without which Excel garbles UTF-8.
+    """
     safe = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind in "OSU":
             safe.isetitem(position, _as_text(frame.iloc[:, position]))
     header = _as_text(frame.columns.to_series()).tolist()
+    # With CRLF as the line end, a cell with either character in it gets quoted.
+    text = safe.to_csv(index=False, header=header, lineterminator="\r\n")
     with atomic_write(path) as scratch:
-        # With CRLF as the line end, a cell with either character in it gets quoted.
-        safe.to_csv(scratch, index=False, header=header, lineterminator="\r\n")
+        scratch.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
 
 
 def _as_text(cells: "pd.Series") -> "pd.Series":

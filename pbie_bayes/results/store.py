@@ -16,7 +16,7 @@ from pbie_bayes.results.files import PathLike, atomic_write
 from pbie_bayes.results.format_1 import MIGRATIONS
 from pbie_bayes.results.packing import Pools, pack, unpack
 from pbie_bayes.results.storable import stored_name
-from pbie_bayes.results.tree import FORMAT, FORMAT_VERSION, header, to_json
+from pbie_bayes.results.tree import FORMAT, FORMAT_VERSION, header, read_result, result_bytes
 
 ESTIMATORS = {
     "pbie-classifier": "PBIEClassifier",
@@ -28,36 +28,36 @@ ESTIMATORS = {
 """The name in a file, and the public class. Each has `to_state` and `from_state`."""
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
-_DAMAGE = (OSError, RuntimeError, LookupError, TypeError, ValueError, AttributeError)
+_SEAL = b"pbie-bayes crc32 "
+"""A file ends with this and eight hexadecimal digits, where netCDF's readers do not look."""
 
 
 def save(obj: object, path: PathLike) -> None:
     """Store a result or an estimator of this package. A failed write leaves the old file whole."""
     # Built in memory: HDF5 does not recover cleanly from a full disk.
-    content = _model_bytes(obj) if stored_name(type(obj)) or _kind(obj) else _result_bytes(obj)
-    with atomic_write(path) as scratch:
-        scratch.write_bytes(content)
+    content = _model_bytes(obj) if stored_name(type(obj)) or _kind(obj) else result_bytes(obj)
+    with atomic_write(path) as scratch, scratch.open("wb") as stream:
+        stream.writelines([content, _seal(content)])
 
 
 def load(path: PathLike) -> Any:
     """Read what `save` wrote. The file is read whole and closed, and none of it is run."""
     path = Path(path)
     try:
-        with path.open("rb") as stream:
-            signature = stream.read(len(_HDF5_SIGNATURE))
+        is_sealed = _check_seal(path)
     except OSError as error:
         raise InputError(f"Cannot load {path}: {error.strerror}.") from error
     try:
-        if not _HDF5_SIGNATURE.startswith(signature):
-            raise InputError("it is not a result or a model saved by pbie-bayes")
         with h5py.File(path, "r") as file:
             _check_header(file)
+            if "checksum" in file.attrs and not is_sealed:
+                raise InputError("the file is truncated or damaged, or was changed after saving")
             if _text(file, "kind") == "model":
                 return _read_model(file)
-        return _read_result(path)
+        return read_result(path)
     except InputError as error:
         raise InputError(f"Cannot load {path}: {error}.") from None
-    except _DAMAGE as error:
+    except Exception as error:  # HDF5 meets damage with errors of every type
         raise InputError(f"Cannot load {path}: the file is truncated or damaged.") from error
 
 
@@ -68,6 +68,27 @@ def stored_kind(path: PathLike) -> str:
             return _text(file, "kind")
     except OSError:
         return ""
+
+
+def _seal(content: memoryview) -> bytes:
+    return b"%s%08x" % (_SEAL, zlib.crc32(content))
+
+
+def _check_seal(path: Path) -> bool:
+    """Whether the file ends with a checksum. A wrong one is refused before HDF5 reads a byte."""
+    with path.open("rb") as stream:
+        if not _HDF5_SIGNATURE.startswith(stream.read(len(_HDF5_SIGNATURE))):
+            raise InputError(
+                f"Cannot load {path}: it is not a result or a model saved by pbie-bayes."
+            )
+        length = max(stream.seek(0, io.SEEK_END) - len(_SEAL) - 8, 0)
+        stream.seek(length)
+        if not (seal := stream.read()).startswith(_SEAL):
+            return False
+        stream.seek(0)
+        if seal != _seal(memoryview(stream.read(length))):
+            raise InputError(f"Cannot load {path}: the file is damaged: its checksum is wrong.")
+    return True
 
 
 def _check_header(file: h5py.File) -> None:
@@ -114,7 +135,7 @@ def _model_bytes(model: Any) -> memoryview:
     description = json.dumps(tree, separators=(",", ":"))
     buffer = io.BytesIO()
     with h5netcdf.File(buffer, "w") as file:
-        file.attrs.update(header("model"), model=description, crc32=_checksum(description, pools))
+        file.attrs.update(header("model"), model=description, checksum="crc32")
         for name, pool in pools.items():
             file.dimensions[f"{name}_index"] = len(pool)
             file.create_variable(name, (f"{name}_index",), data=pool)
@@ -124,7 +145,7 @@ def _model_bytes(model: Any) -> memoryview:
 def _read_model(file: h5py.File) -> Any:
     description = _text(file, "model")
     pools = {name: file[name][()] for name in file if not name.endswith("_index")}
-    if _checksum(description, pools) != np.asarray(file.attrs["crc32"]).item():
+    if "checksum" not in file.attrs and _checksum(description, pools) != file.attrs["crc32"]:
         raise ValueError("The checksum does not match.")
     tree = json.loads(description)
     stored = unpack(tree, pools)
@@ -140,35 +161,3 @@ def _checksum(description: str, pools: Pools) -> int:
     for name in sorted(pools):
         checksum = zlib.crc32(pools[name].data, checksum)
     return checksum
-
-
-def _result_bytes(result: object) -> memoryview:
-    import xarray as xr
-
-    if isinstance(result, xr.Dataset):
-        result = xr.DataTree(result)
-    if not isinstance(result, xr.DataTree):
-        raise InputError(
-            f"Cannot save a {type(result).__name__} without pickle: save takes this package's "
-            "results and estimators. Use joblib.dump for a file that only you will load."
-        )
-    result = result.copy()
-    result.attrs = header("data") | result.attrs
-    for node in result.subtree:
-        node.attrs = {key: _attribute(value) for key, value in node.attrs.items()}
-    try:
-        return result.to_netcdf(engine="h5netcdf")
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Cannot save this result as netCDF: {error}") from error
-
-
-def _attribute(value: object) -> object:
-    """netCDF attributes cannot be booleans, None or dicts; those are kept as JSON."""
-    return to_json(value) if value is None or isinstance(value, bool | np.bool_ | dict) else value
-
-
-def _read_result(path: Path) -> Any:
-    import xarray as xr
-
-    with xr.open_datatree(path, engine="h5netcdf") as result:
-        return result.load()

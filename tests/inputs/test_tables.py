@@ -114,12 +114,11 @@ def test_small_tables(text, expected):
 
 def test_options_settle_a_table_of_one_column():
     assert read("Prices\nx\n1\n2\n", header_row=2).to_dict("list") == {"x": [1, 2]}
-    with pytest.raises(InputError, match="--separator"):
-        read("x\n1,5\n2,25\n")
-    assert read("x\n1,5\n2,25\n", separator="semicolon").to_dict("list") == {"x": [1.5, 2.25]}
+    assert read("x\n1,5\n2,25\n").to_dict("list") == {"x": [1.5, 2.25]}
+    assert read("x\nab,c\n", separator="tab").to_dict("list") == {"x": ["ab,c"]}
 
 
-@pytest.mark.parametrize("text", ["x;y\n1.234;1\n", 'x,y\n"1,234",1\n', "x;y\n1.234;0.5\n2,5;1\n"])
+@pytest.mark.parametrize("text", ["x;y\n1.234;1\n", 'x,y\n"1,234",1\n', "x;y\n1.234;0.5\n2;1,5\n"])
 def test_an_ambiguous_number_asks_for_the_option(text):
     with pytest.raises(InputError, match=r"column 'x', '1.234' may be .* --decimal"):
         read(text)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from sklearn.linear_model import LogisticRegression
 
-from pbie_bayes import InputError, load, save
+from pbie_bayes import BinningRegressor, InputError, load, save
 from pbie_bayes.results import new_result, settings_of
 from pbie_bayes.results.packing import unpack
 from pbie_bayes.results.storable import storable
@@ -146,3 +146,40 @@ def test_what_needs_pickle_is_refused_and_the_old_file_stays(tmp_path, obj):
     with pytest.raises(InputError, match=r"without pickle.*joblib\.dump"):
         save(obj, path)
     assert load(path) == Box(1)
+
+
+@pytest.mark.parametrize("kind", ["result", "model"])
+def test_any_changed_byte_is_refused(kind, tmp_path):
+    x = np.arange(40.0)
+    stored = BinningRegressor().fit(x[:, None], x) if kind == "model" else xr.Dataset({"x": x})
+    save(stored, path := tmp_path / "file.nc")
+    content = path.read_bytes()
+    for place in [*range(0, len(content), 97), *range(len(content) - 30, len(content))]:
+        changed = bytearray(content)
+        changed[place] ^= 0x10
+        path.write_bytes(changed)
+        with pytest.raises(InputError, match=r"damaged|not a result"):
+            load(path)
+
+
+def test_a_result_edited_in_place_is_refused_and_one_saved_again_is_not(tmp_path):
+    save(xr.Dataset({"x": ("row", [1.0, 2.0])}), path := tmp_path / "result.nc")
+    load(path).to_netcdf(tmp_path / "again.nc", engine="h5netcdf")
+    assert load(tmp_path / "again.nc")["x"].values.tolist() == [1, 2]
+    with h5py.File(path, "r+") as file:
+        file["x"][0] = 7
+    with pytest.raises(InputError, match="damaged"):
+        load(path)
+
+
+def test_stacked_draws_and_far_dates_come_back(tmp_path):
+    days = np.array(["1600-01-01", "9999-12-31"], "datetime64[us]")
+    draws = xr.Dataset(
+        {"beta": (("chain", "draw", "day"), np.arange(12.0).reshape(2, 3, 2))},
+        {"chain": [0, 1], "draw": [0, 1, 2], "day": days},
+    ).stack(sample=("chain", "draw"))
+    for stored in (draws, draws["beta"]):
+        save(stored, tmp_path / "draws.nc")
+        loaded = load(tmp_path / "draws.nc").to_dataset()
+        xr.testing.assert_equal(loaded, draws)
+        assert loaded["beta"].sel(chain=1, draw=2).values.tolist() == [10, 11]
