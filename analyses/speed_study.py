@@ -1,6 +1,6 @@
-"""The study on two cores against one, and the metrics against scikit-learn.
+"""The study on two cores against one.
 
-python analyses/speed_study.py [--quick]
+python analyses/speed_study.py [--seeds N]
 
 It times `pbie reproduce --regime low` as a user runs it: a new process and an empty cache, with
 the report and the tables. numba compiles beforehand, and is not timed.
@@ -15,10 +15,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-from sklearn import metrics as peer
-
-from pbie_bayes import load, metrics, studies
+from pbie_bayes import load, studies
 
 
 def seconds(work: Callable[[], object], repeat: int = 1) -> float:
@@ -44,26 +41,7 @@ def time_study(seeds: int) -> None:
     print(f"\nWith every cell cached: {cached:.1f} s. The results are identical: {same}.\n")
 
 
-def time_metrics(sizes: list[int]) -> None:
-    pairs = {
-        metrics.brier_score: peer.brier_score_loss,
-        metrics.log_loss: peer.log_loss,
-        metrics.auroc: peer.roc_auc_score,
-    }
-    print("| Metric | Rows | Ours | scikit-learn | Ratio |\n|---|---|---|---|---|")
-    for n in sizes:
-        rng = np.random.default_rng(0)
-        p = rng.random(n)
-        y = (rng.random(n) < p).astype(int)
-        for pair in pairs.items():
-            ours, theirs = (1000 * seconds(partial(score, y, p), 5) for score in pair)
-            cells = pair[0].__name__, f"{n:,}", f"{ours:.3g} ms", f"{theirs:.3g} ms"
-            print("|", " | ".join(cells), f"| {theirs / ours:.1f} |")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one seed and small inputs")
-    quick = parser.parse_args().quick
-    time_study(1 if quick else 30)
-    time_metrics([200] if quick else [200, 1_000_000])
+    parser.add_argument("--seeds", type=int, default=2, help="the published study has 30")
+    time_study(parser.parse_args().seeds)

@@ -43,14 +43,16 @@ class Job:
         self._process.kill()
 
     def _listen(self, call: Callable[[], Any]) -> None:
-        with suppress(EOFError, OSError, pickle.UnpicklingError), self._process as process:
-            pickle.dump(call, process.stdin)
-            process.stdin.flush()
-            while self.result is None and self.error is None:
-                setattr(self, *pickle.load(process.stdout))
-        if self.result is None and not (self.error or self._stopped):
-            self.error = "The run ended without an answer. It may have run out of memory."
-        self.ended.set()
+        try:
+            with suppress(EOFError, OSError, pickle.UnpicklingError), self._process as process:
+                pickle.dump(call, process.stdin)
+                process.stdin.flush()
+                while self.result is None and self.error is None:
+                    setattr(self, *pickle.load(process.stdout))
+        finally:
+            if self.result is None and not (self.error or self._stopped):
+                self.error = "The run ended without an answer. It may have run out of memory."
+            self.ended.set()
 
 
 def _serve() -> None:

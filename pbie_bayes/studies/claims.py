@@ -30,6 +30,7 @@ from pbie_bayes.studies.intervals import SPECIFIED
 from pbie_bayes.studies.roster import BASELINES
 from pbie_bayes.studies.verdicts import (
     NOT_REPRODUCED,
+    NOT_TESTABLE,
     REPRODUCED,
     Condition,
     as_dataset,
@@ -130,7 +131,7 @@ def _searched(propositions: xr.Dataset) -> list[dict[str, Any]]:
     verdicts = {"holds": REPRODUCED, "refuted": NOT_REPRODUCED}
     return [
         {"claim": name, "statement": found["statement"].rstrip("."), "measure": found["finding"]}
-        | {"verdict": verdicts[found["verdict"]]}
+        | {"verdict": verdicts.get(found["verdict"], NOT_TESTABLE)}
         for name, found in propositions.to_dataframe().iterrows()
     ]
 

@@ -6,6 +6,7 @@ import xarray as xr
 
 from pbie_bayes import load, studies
 from pbie_bayes.cli import main
+from pbie_bayes.report.study import page
 from pbie_bayes.studies.roster import PUBLISHED, SCALED
 
 
@@ -55,6 +56,13 @@ def test_claims_can_be_judged_again_from_the_stored_scores(out):
     groups = ("comparison", "ablation", "sensitivity", "binning", "propositions")
     again = studies.judge_claims(*(result[name].to_dataset() for name in groups))
     xr.testing.assert_equal(again, result["claims"].to_dataset())
+
+
+def test_a_result_from_before_the_two_interpretations_still_gives_its_report(out):
+    result = load(out / "result.nc").drop_nodes("literal_claims")
+    result["claims"] = result["claims"].to_dataset().drop_vars(["taken_as", "counted_as"])
+    assert "Of 25 published claims" in page(result).verdicts[0].text
+    assert "Of 23 published claims" in (out / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_second_run_recomputes_only_the_missing_cell(out, capsys):

@@ -17,6 +17,7 @@ from pbie_bayes.studies.experiment import split_table
 from pbie_bayes.studies.regimes import Regime
 
 SOURCES = {"The generator": "generator", "SUPPORT patients": "support", "Your table": "upload"}
+SCALES = ("probability", "percent", "odds")
 MOST_FEATURES = 40
 
 
@@ -61,6 +62,7 @@ def role_controls(work: Workspace, frame: pd.DataFrame | None, source: str) -> F
             "expert": work.choice(
                 "Expert's probability", columns, "expert" if example else None, optional=True
             ),
+            "expert_scale": work.choice("Written as (--expert-scale)", SCALES),
             "time": work.choice("Time (--time)", columns),
             "group": work.choice("Group, such as a site (--group)", columns),
             "positive": work.control(mo.ui.text, "The event (--positive)", "", full_width=True),
