@@ -1,4 +1,7 @@
-"""The peers' 90% intervals. Each takes (X, y, X_test, seed) and returns {label: (n, 2) bounds}."""
+"""The peers' 90% intervals. Each takes (X, y, X_test, seed) and returns {label: (n, 2) bounds}.
+
+A peer with a predictive distribution returns (bounds, its quantiles at `SHARES`) instead.
+"""
 
 import warnings
 
@@ -9,9 +12,14 @@ from crpsconfreg import BinningPredictor
 from mapie.regression import ConformalizedQuantileRegressor, CrossConformalRegressor
 from quantile_forest import RandomForestQuantileRegressor
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
+from sklearn.linear_model import RidgeCV
+from sklearn.model_selection import GroupKFold, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 LEVEL = 0.9
 TAILS = [0.05, 0.95]
+SHARES = (np.arange(200) + 0.5) / 200
 
 
 def base_forest(X, seed):
@@ -84,3 +92,55 @@ def crpsconfreg(X, y, X_test, seed):
     _, first, inverse = np.unique(bins, return_index=True, return_inverse=True)
     bounds = np.column_stack(model.predict_interval(X_test[first, 0], 1 - LEVEL))
     return {"crpsconfreg": bounds[inverse]}
+
+
+def catboost(X, y, X_test, seed):
+    """Five-fold CatBoost, its residuals scaled by an out-of-bag forest's estimate of their size."""
+    from catboost import CatBoostRegressor
+
+    residuals, centre = np.empty(len(y)), np.zeros(len(X_test))
+    for train, test in KFold(5, shuffle=True, random_state=seed).split(X):
+        model = CatBoostRegressor(
+            iterations=300,
+            depth=4,
+            random_seed=seed,
+            verbose=0,
+            allow_writing_files=False,
+            thread_count=1,
+        ).fit(X[train], y[train])
+        residuals[test] = y[test] - model.predict(X[test])
+        centre += model.predict(X_test) / 5
+    forest = RandomForestRegressor(
+        100, min_samples_leaf=10, max_features=0.5, oob_score=True, random_state=seed
+    )
+    forest.fit(X, np.abs(residuals))
+    scores, size = residuals / forest.oob_prediction_, forest.predict(X_test)[:, None]
+    margin = np.sort(np.abs(scores))[int(np.ceil(LEVEL * (len(y) + 1) - 1e-9)) - 1]
+    shapes = [-margin, margin], np.quantile(scores, SHARES)
+    return {"CatBoost": tuple(centre[:, None] + size * shape for shape in shapes)}
+
+
+def ngboost(X, y, X_test, seed):
+    """A normal NGBoost. A fifth of the rows chooses the number of trees; then all are fitted."""
+    from ngboost import NGBRegressor
+
+    options, cut = {"learning_rate": 0.03, "verbose": False, "random_state": seed}, len(y) // 5
+    pilot = NGBRegressor(n_estimators=600, early_stopping_rounds=20, **options)
+    pilot.fit(X[cut:], y[cut:], X[:cut], y[:cut])
+    model = NGBRegressor(n_estimators=pilot.best_val_loss_itr + 1, **options).fit(X, y)
+    law = model.pred_dist(X_test).dist
+    return {"NGBoost": tuple(law.ppf(np.c_[shares]).T for shares in (TAILS, SHARES))}
+
+
+def mapie_groups(X, y, X_test, seed):
+    """CV+ under `GroupKFold`, round a forest and round ridge regression. X ends with the group."""
+    found, features = {}, X[:, :-1]
+    bases = {
+        "forest": base_forest(features, seed),
+        "ridge": make_pipeline(StandardScaler(), RidgeCV()),
+    }
+    for label, base in bases.items():
+        plus = CrossConformalRegressor(base, LEVEL, cv=GroupKFold(5))
+        plus.fit_conformalize(features, y, groups=X[:, -1])
+        found[f"MAPIE, {label}"] = plus.predict_interval(X_test[:, :-1])[1][:, :, 0]
+    return found

@@ -1,91 +1,165 @@
 """What the two regressors share: their public methods, and the checks on their arguments."""
 
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from pbie_bayes.binning.axes import row_order
-from pbie_bayes.binning.features import Features, responses
+from pbie_bayes.binning.features import Features, finite, is_one_column, responses
 from pbie_bayes.binning.sets import needed_rows
-from pbie_bayes.inputs.arrays import Floats, Ints
-from pbie_bayes.inputs.design import Design
+from pbie_bayes.inputs.arrays import Bools, Floats, State
 from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.inputs.records import Records
+from pbie_bayes.inputs.roles import Column
+from pbie_bayes.inputs.schema import Schema
 from pbie_bayes.inputs.settings import Seed, as_rng
+from pbie_bayes.inputs.splits import Target
 from pbie_bayes.inputs.values import as_level
 
 type Bounds = tuple[float | None, float | None] | None
+type Frame = pd.DataFrame | None
+"""The feature columns as the user gave them, which only a user's own estimator needs."""
 
 
 class UnboundedWarning(UserWarning):
     """Too few calibration rows for a finite set at the level asked for."""
 
 
-class ConformalRegressor(RegressorMixin, BaseEstimator):
-    """A regressor with a predictive distribution and conformal sets at any level.
+class Distribution(Protocol):
+    """The predictive distributions and conformal sets of some rows. Each answer is by row."""
 
-    A subclass locates rows on its axis with `_locate`, and answers for the located rows.
-    """
+    def mean(self) -> Floats: ...
 
+    def quantiles(self, q: Floats) -> Floats: ...
+
+    def cdf(self, t: Floats) -> Floats: ...
+
+    def cdf_around(self, y: Floats) -> tuple[Floats, Floats]: ...
+
+    def crps(self, y: Floats) -> Floats: ...
+
+    def intervals(self, levels: Floats) -> Floats: ...
+
+    def sets(self, level: float) -> list[Floats]: ...
+
+    def p_values(self, y: Floats) -> Floats: ...
+
+
+class ConformalRegressor(RegressorMixin, BaseEstimator, ABC):
+    """A regressor with a predictive distribution and conformal sets at any level."""
+
+    confidence_level: float
+    y_bounds: Bounds
+    group_column: Column | None
+    time_column: Column | None
+    strata_column: Column | None
+
+    schema_: Schema
     features_: Features
     bounds_: tuple[float, float]
+    n_rows_: int
 
     def predict(self, X: Any) -> Floats:
         """The mean of the predictive distribution."""
-        return self._mean(self._rows(X))
+        return self._distribution(*self._read(X)).mean()
 
     def predict_quantiles(self, X: Any, q: ArrayLike) -> Floats:
-        """Quantiles of the predictive distribution, (n, len(q)). They are not calibrated."""
+        """Quantiles of the predictive distribution, (n, len(q)). They carry no guarantee."""
         shares = as_points(q, "q")
         if not ((shares >= 0) & (shares <= 1)).all():
             raise InputError("each quantile q must lie between 0 and 1, as 0.05 does")
-        return self._quantiles(self._rows(X), shares).reshape(-1, *np.shape(q))
+        return self._distribution(*self._read(X)).quantiles(shares).reshape(-1, *np.shape(q))
 
     def predict_cdf(self, X: Any, t: ArrayLike) -> Floats:
         """The predictive P(y ≤ t), (n, len(t))."""
-        return self._cdf(self._rows(X), as_points(t, "t")).reshape(-1, *np.shape(t))
+        return self._distribution(*self._read(X)).cdf(as_points(t, "t")).reshape(-1, *np.shape(t))
 
     def predict_crps(self, X: Any, y: ArrayLike) -> Floats:
         """Each row's CRPS, ∫ (F(t) - [y ≤ t])² dt, under its predictive distribution F."""
-        rows = self._rows(X)
-        return self._crps(rows, responses(y, len(rows)))
+        rows, frame = self._read(X)
+        return self._distribution(rows, frame).crps(responses(y, len(rows)))
 
     def predict_pit(self, X: Any, y: ArrayLike, random_state: Seed = None) -> Floats:
         """F(y), drawn uniformly within any jump of F at y. It is uniform if F is calibrated."""
-        rows = self._rows(X)
-        return as_rng(random_state).uniform(*self._cdf_around(rows, responses(y, len(rows))))
+        rows, frame = self._read(X)
+        jump = self._distribution(rows, frame).cdf_around(responses(y, len(rows)))
+        return as_rng(random_state).uniform(*jump)
 
-    def predict_interval(self, X: Any, confidence_level: float | Sequence[float] = 0.9) -> Floats:
+    def predict_p(self, X: Any, y: ArrayLike) -> Floats:
+        """The p-value of each row's y. `predict_interval` at 1 - ε holds the y with p > ε."""
+        rows, frame = self._read(X)
+        y = responses(y, len(rows))
+        return self._within_bounds(y, self._distribution(rows, frame).p_values(y))
+
+    def predict_interval(
+        self, X: Any, confidence_level: float | Sequence[float] | None = None
+    ) -> Floats:
         """Closed conformal intervals: (n, 2), or (n, 2, levels) for a list of levels.
 
         Levels nest. Where no finite interval is valid the bounds are infinite, with a warning.
         """
-        levels = np.array([as_level(level) for level in np.ravel(confidence_level).tolist()])
+        levels = np.array([self._level(level) for level in np.ravel([confidence_level]).tolist()])
         if len(levels) == 0:
             raise InputError("give at least one confidence level, such as 0.9")
-        intervals = self._intervals(self._rows(X), levels)
+        intervals = self._distribution(*self._read(X)).intervals(levels)
         if (unbounded := np.isinf(intervals[:, 1])).any():
             level = levels[unbounded.any(axis=0)].min()
             self._warn_unbounded(level, int(unbounded[:, levels == level][:, 0].sum()))
         intervals.clip(*self.bounds_, out=intervals)
-        return intervals if np.ndim(confidence_level) else intervals[:, :, 0]
+        return intervals if np.ndim(np.asarray(confidence_level)) else intervals[:, :, 0]
 
-    def predict_set(self, X: Any, confidence_level: float = 0.9) -> list[Floats]:
+    def predict_set(self, X: Any, confidence_level: float | None = None) -> list[Floats]:
         """For each row, a union of disjoint closed intervals as a (pieces, 2) array."""
-        level = as_level(confidence_level)
-        sets = self._sets(self._rows(X), level)
+        level = self._level(confidence_level)
+        sets = self._distribution(*self._read(X)).sets(level)
         if unbounded := sum(pieces[-1, 1] == np.inf for pieces in sets):
             self._warn_unbounded(level, unbounded)
         low, high = self.bounds_
         if (low, high) == (-np.inf, np.inf):
             return sets
         return [s[(s[:, 1] >= low) & (s[:, 0] <= high)].clip(low, high) for s in sets]
+
+    def predict_outside(self, X: Any) -> Bools:
+        """Which rows lie beyond the data: a number or a date is outside its range in training."""
+        rows, _ = self._read(X)
+        return self.features_.outside(rows)
+
+    @abstractmethod
+    def coverage_bound(self, confidence_level: float | None = None) -> float:
+        """The coverage that is proved for this fit, on average over training samples; 0 if none."""
+
+    @property
+    def target_(self) -> Target:
+        """What the intervals are calibrated for: "new rows", "new groups" or "later times"."""
+        if self.schema_.time is not None:
+            return "later times"
+        return "new rows" if self.schema_.group is None else "new groups"
+
+    def to_state(self) -> State:
+        """The settings and all that a prediction depends on, as plain data."""
+        state = {"settings": self.get_params(deep=False)}
+        if not self.__sklearn_is_fitted__():
+            return state
+        shared = {"schema": self.schema_.to_state(), "features": self.features_.to_state()}
+        return state | shared | {"n_rows": self.n_rows_} | self._fitted_state()
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """The inverse of `to_state`."""
+        model = cls(**state["settings"])
+        if "schema" in state:
+            model._set_schema(Schema.from_state(state["schema"]))
+            model.features_ = Features.from_state(state["features"])
+            model._restore(state)
+            model.n_rows_ = state["n_rows"]
+        return model
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_rows_")
@@ -96,78 +170,89 @@ class ConformalRegressor(RegressorMixin, BaseEstimator):
         tags.input_tags.allow_nan = not (self.__sklearn_is_fitted__() and self.features_.is_axis)
         return tags
 
-    def _read(
-        self, X: Any, y: Any, least: int, bounds: Bounds, encode: bool = True
-    ) -> tuple[Floats, Floats, Ints]:
-        """Begin a fit: the features and responses in their canonical order, and that order."""
+    def _learn(self, X: Any, y: Any, gaps: bool = False) -> tuple[Records, Floats]:
+        """Begin a fit: forget the last one, and read the training table."""
         # `n_rows_` is set last, so a fit that fails leaves no half-replaced model.
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        self.bounds_ = low, high = _as_bounds(bounds)
-        self.features_, owner = Features.learn(X, encode), type(self).__name__
-        self.n_features_in_ = len(self.features_.roles.columns)
-        if self.features_.roles.named:
-            self.feature_names_in_ = np.array(self.features_.roles.columns, dtype=object)
-        features = self.features_.numbers(X, owner)
-        y = responses(y, len(features))
+        _, rows = Schema.learn(
+            X.to_frame() if isinstance(X, pd.Series) else X,
+            time=self.time_column,
+            group=self.group_column,
+            strata=self.strata_column,
+            also_features=["strata"],
+        )
+        if not rows.schema.columns:
+            raise InputError("X has no columns")
+        if is_one_column(rows) and not gaps:
+            finite(rows.numbers[:, 0], rows.schema.numeric[0].name)
+        return rows, responses(y, len(rows))
+
+    def _begin(self, schema: Schema, y: Floats, least: int) -> None:
+        """Record the columns and the bounds, and check the responses against them."""
+        self._set_schema(schema)
+        low, high = self.bounds_
         if len(y) < least:
             raise InputError(f"cannot fit {len(y)} sample(s): at least {least} rows are needed")
         if y.min() < low or y.max() > high:
             raise InputError(
                 f"y runs from {y.min():g} to {y.max():g}, outside its bounds ({low:g}, {high:g})"
             )
-        order = row_order(features, y)
-        if self.features_.design is None:
-            return features[order], y[order], order
-        # Learnt again, so that not even the rounding of its means depends on the rows' order.
-        design, features = Design.learn_and_transform(self.features_.table(X, owner).iloc[order])
-        self.features_ = replace(self.features_, design=design)
-        return features, y[order], order
+
+    def _set_schema(self, schema: Schema) -> None:
+        self.bounds_ = _as_bounds(self.y_bounds)
+        self.schema_, self.n_features_in_ = schema, len(schema.columns)
+        if schema.named:
+            self.feature_names_in_ = np.array(schema.columns, dtype=object)
+
+    def _read(self, X: Any) -> tuple[Records, Frame]:
+        self._check_fitted()
+        if self.n_features_in_ == 1 and np.ndim(X) == 1:
+            X = pd.Series(X).to_frame(0)
+        return self.schema_.read(X, type(self).__name__), self._frame(self.schema_, X)
+
+    def _frame(self, schema: Schema, X: Any) -> Frame:
+        return None
+
+    def _level(self, level: float | None) -> float:
+        return as_level(self.confidence_level if level is None else level)
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
 
-    def _rows(self, X: Any) -> np.ndarray:
-        self._check_fitted()
-        return self._locate(X)
-
     def _within_bounds(self, y: Floats, p: Floats) -> Floats:
         return np.where((y >= self.bounds_[0]) & (y <= self.bounds_[1]), p, 0.0)
 
     def _warn_unbounded(self, level: float, count: int) -> None:
+        units = "groups" if self.target_ == "new groups" else "rows"
+        where = "in each stratum " if self.schema_.strata else ""
         warnings.warn(
             f"no finite {100 * level:g}% set is valid for {count:,} of these rows: "
-            f"{needed_rows(level):,} rows are needed {self._where_rows_are_needed}",
+            f"{needed_rows(level):,} {units} are needed {where}{self._where_rows_are_needed}",
             UnboundedWarning,
             stacklevel=3,
         )
 
     _where_rows_are_needed = "to calibrate one"
 
-    def _locate(self, X: Any) -> np.ndarray:
-        raise NotImplementedError
+    @abstractmethod
+    def _fit_rows(
+        self, rows: Records, y: Floats, weights: Floats | None = None, frame: Frame = None
+    ) -> None:
+        """Fit to a table that has been read."""
 
-    def _mean(self, rows: np.ndarray) -> Floats:
-        raise NotImplementedError
+    @abstractmethod
+    def _distribution(self, rows: Records, frame: Frame = None) -> Distribution:
+        """What the fitted model says of these rows."""
 
-    def _quantiles(self, rows: np.ndarray, q: Floats) -> Floats:
-        raise NotImplementedError
+    @abstractmethod
+    def _fitted_state(self) -> State:
+        """The subclass's part of `to_state`."""
 
-    def _cdf(self, rows: np.ndarray, t: Floats) -> Floats:
-        raise NotImplementedError
-
-    def _cdf_around(self, rows: np.ndarray, y: Floats) -> tuple[Floats, Floats]:
-        raise NotImplementedError
-
-    def _crps(self, rows: np.ndarray, y: Floats) -> Floats:
-        raise NotImplementedError
-
-    def _intervals(self, rows: np.ndarray, levels: Floats) -> Floats:
-        raise NotImplementedError
-
-    def _sets(self, rows: np.ndarray, level: float) -> list[Floats]:
-        raise NotImplementedError
+    @abstractmethod
+    def _restore(self, state: State) -> None:
+        """The inverse of `_fitted_state`."""
 
 
 def as_points(values: ArrayLike, name: str) -> Floats:

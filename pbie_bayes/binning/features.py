@@ -7,67 +7,83 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import column_or_1d
 
-from pbie_bayes.inputs.arrays import Floats
-from pbie_bayes.inputs.design import LARGEST, Design
+from pbie_bayes.binning.partition.selection import canonical_order
+from pbie_bayes.binning.ridge import Linear
+from pbie_bayes.inputs.arrays import Bools, Floats, Ints, State
+from pbie_bayes.inputs.encoder import Encoder
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.inputs.roles import Roles, as_table
-from pbie_bayes.inputs.values import as_numbers, as_time, check_dates_as_trained, is_dates
-from pbie_bayes.results.storable import storable
+from pbie_bayes.inputs.records import Records
+from pbie_bayes.inputs.values import LARGEST, as_numbers
 
 
-@storable("binning-features")
 @dataclass(frozen=True)
 class Features:
-    """How a table becomes numbers.
+    """How records become a matrix, and the range that each numeric column had in training.
 
     One column of numbers or dates is itself the axis that is binned, and may have no gaps. Any
-    other table is encoded by `design`, gaps and text included, for a model to reduce to an axis.
+    other table is encoded, gaps and labels included, for a model to reduce to an axis.
     """
 
-    roles: Roles
-    is_axis: bool
-    dates: bool = False
-    design: Design | None = None
+    encoder: Encoder | None
+    low: Floats
+    high: Floats
 
     @classmethod
-    def learn(cls, X: Any, encode: bool = True) -> Self:
-        """From a training table. Without `encode`, only its columns are recorded."""
-        if _is_plain_column(X):
-            return cls(Roles(["x0"], False, None, [], False), encode)
-        X = X.to_frame() if isinstance(X, pd.Series) else X
-        table, roles = _table(X), Roles.learn(X)
-        if table.shape[1] == 0:
-            raise InputError("X has no columns")
-        if not encode or (table.shape[1] == 1 and table.dtypes.iloc[0].kind in "biufm"):
-            return cls(roles, encode)
-        if table.shape[1] == 1 and is_dates(table.iloc[:, 0]):
-            return cls(roles, True, dates=True)
-        design = Design.learn(table)
-        if table.shape[1] == 1 and len(design.numeric):
-            return cls(roles, True)
-        return cls(roles, False, design=design)
+    def learn(cls, rows: Records, encode: bool = False) -> tuple[Self, Floats]:
+        """From training rows, and their matrix. With `encode`, even one column is encoded."""
+        low, high = np.fmin.reduce(rows.numbers), np.fmax.reduce(rows.numbers)
+        if is_one_column(rows) and not encode:
+            features = cls(None, low, high)
+            return features, features.matrix(rows)
+        encoder, matrix = Encoder.learn(rows)
+        return cls(encoder, low, high), matrix
 
-    def table(self, X: Any, owner: str) -> pd.DataFrame:
-        """The training columns of X, matched by name where both tables have names."""
-        if len(self.roles.columns) == 1 and np.ndim(X) == 1:
-            X = pd.Series(X).to_frame(0)
-        _table(X)
-        return self.roles.split(X, owner)[0]
+    @property
+    def is_axis(self) -> bool:
+        """Whether x itself is binned."""
+        return self.encoder is None
 
-    def numbers(self, X: Any, owner: str) -> Floats:
-        """The matrix of features. A table that is not encoded gives just its numeric cells."""
-        if self.design is not None:
-            return self.design.transform(self.table(X, owner))
-        if not self.is_axis:
-            cells = self.table(X, owner).select_dtypes(["number", "bool"], exclude="timedelta")
-            return np.nan_to_num(cells.to_numpy(float, na_value=0), posinf=0, neginf=0)
-        name = self.roles.columns[0]
-        if _is_plain_column(X) and not self.dates:
-            return finite(X[:, 0], name)[:, None]
-        column = self.table(X, owner).iloc[:, 0]
-        check_dates_as_trained(column, self.dates, name)
-        timed = self.dates or column.dtype.kind == "m"
-        return finite(as_time(column, name) if timed else column, name)[:, None]
+    def matrix(self, rows: Records) -> Floats:
+        """A row of numbers for each record."""
+        if self.encoder is not None:
+            return self.encoder.transform(rows)
+        return finite(rows.numbers[:, 0], rows.schema.numeric[0].name)[:, None]
+
+    def outside(self, rows: Records) -> Bools:
+        """Which rows have a number or a date beyond its column's range in training."""
+        return ((rows.numbers < self.low) | (rows.numbers > self.high)).any(axis=1)
+
+    def to_state(self) -> State:
+        """As plain data."""
+        encoder = self.encoder and self.encoder.to_state()
+        return {"encoder": encoder, "low": self.low, "high": self.high}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """The inverse of `to_state`."""
+        encoder = state["encoder"] and Encoder.from_state(state["encoder"])
+        return cls(encoder, state["low"], state["high"])
+
+
+def is_one_column(rows: Records) -> bool:
+    """Whether the features are a single column of numbers or dates."""
+    return rows.numbers.shape[1] == 1 and not rows.codes.shape[1]
+
+
+def cells(rows: Records) -> Floats:
+    """All that describes each row, as numbers: rows that agree here and in y may be copies."""
+    roles = [part for part in (rows.time, rows.group) if part is not None]
+    return np.column_stack([rows.numbers, rows.codes, *roles])
+
+
+def row_order(rows: Records, y: Floats) -> Ints:
+    """An order of the rows that does not depend on the one they came in; by x, for one column."""
+    if is_one_column(rows) and rows.time is None and rows.group is None:
+        return canonical_order(np.nan_to_num(rows.numbers[:, 0]), y)
+    described = cells(rows)
+    mix = np.random.default_rng(0).standard_normal(described.shape[1])
+    hashes = pd.util.hash_array(described.ravel() + 0.0).reshape(described.shape) >> np.uint64(11)
+    return canonical_order(Linear(0.0, mix).predict(hashes.astype(float)), y)
 
 
 def responses(y: Any, n_rows: int) -> Floats:
@@ -78,7 +94,7 @@ def responses(y: Any, n_rows: int) -> Floats:
         try:
             y = column_or_1d(y, warn=True)
         except ValueError as error:
-            raise InputError(_first_line(error)) from None
+            raise InputError(str(error).partition("\n")[0]) from None
     if len(y) != n_rows:
         raise InputError(f"X has {n_rows} rows and y has {len(y)}: inconsistent numbers of samples")
     return finite(y, getattr(y, "name", None) or "y")
@@ -95,24 +111,3 @@ def finite(values: Any, name: object) -> Floats:
             )
         raise InputError(f"{name!r} is beyond ±{LARGEST:g} in row {row + 1}: rescale it")
     return numbers
-
-
-def _is_plain_column(X: Any) -> bool:
-    plain = type(X) is np.ndarray and X.dtype.kind in "biuf"
-    return plain and X.ndim == 2 and X.shape[1] == 1 and len(X) > 0
-
-
-def _table(X: Any) -> pd.DataFrame:
-    try:
-        return as_table(X)
-    except ValueError as error:
-        if np.ndim(np.asarray(X, dtype=object)) == 1:
-            raise InputError(
-                "X must be a table with a row per sample. Reshape your data: for one feature, "
-                "pass x.reshape(-1, 1)"
-            ) from None
-        raise InputError(_first_line(error)) from None
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]

@@ -1,5 +1,7 @@
 """How an interval model does on rows that it never saw."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,94 +10,212 @@ import xarray as xr
 from scipy.special import betaincinv
 from sklearn.base import clone
 
+from pbie_bayes.binning.bagged.cases import within_correlation
+from pbie_bayes.binning.base import ConformalRegressor
+from pbie_bayes.binning.features import cells
 from pbie_bayes.binning.partition.regressor import BinningRegressor
-from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.binning.ridge import fit_ridge
+from pbie_bayes.inputs.arrays import Floats, Ints
+from pbie_bayes.inputs.encoder import Encoder
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.metrics.intervals import coverage, coverage_by_group, interval_score, mean_width
+from pbie_bayes.inputs.records import Records
+from pbie_bayes.inputs.splits import Splits, held_out_splits
+from pbie_bayes.metrics.intervals import coverage_by_group
 
-FOLDS = 5
 SCORED_ROWS = 5000
 """Cross-validation stops once it has scored this many, which gives coverage to half a point."""
 
 LEAST_ROWS = 7
+TIME_BLOCKS = 10
+"""Rows scored forward are taken as independent only between this many stretches of time."""
+
+GROUPED = 0.2
+"""A column groups the errors if two rows with one label have errors at least this correlated."""
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A table as the user gave it and as a model reads it, with its responses."""
+
+    X: pd.DataFrame
+    rows: Records
+    y: Floats
+    weights: Floats | None = None
 
 
 def held_out_rows(
-    model: Any,
-    X: pd.DataFrame,
-    y: Floats,
-    test: tuple[pd.DataFrame, Floats] | None,
+    model: ConformalRegressor,
+    data: Labelled,
+    splits: Splits,
     levels: list[float],
     rng: np.random.Generator,
-) -> tuple[pd.DataFrame, xr.Dataset]:
-    """The scored rows, and each one's prediction, intervals, p-value, PIT and CRPS."""
-    if test is not None:
-        return test[0], _score(model, *test, levels, rng)
-    if len(y) < LEAST_ROWS:
-        raise InputError(f"{len(y)} rows are too few to hold any out: {LEAST_ROWS} are needed")
-    folds = [rows[:SCORED_ROWS] for rows in np.array_split(rng.permutation(len(y)), FOLDS)]
-    folds = folds[: -(-SCORED_ROWS // len(folds[0]))]
-    scores = []
-    for rows in folds:
-        rest = np.delete(np.arange(len(y)), rows)
-        refit = clone(model).fit(_as_fitted(model, X.iloc[rest]), y[rest])
-        scores.append(_score(refit, X.iloc[rows], y[rows], levels, rng))
-    return X.iloc[np.concatenate(folds)], xr.concat(scores, "obs")
-
-
-def coverage_groups(held: xr.Dataset, edges: Floats, level: float) -> dict[str, xr.Dataset]:
-    """`held_out`, with its scores at each level; the `coverage` curve; and coverage `by_bin`."""
-    y, levels = held["y"].values, held["level"].values
-    intervals = np.stack([held["lower"], held["upper"]], axis=1)
-    covered = np.asarray(coverage(y, intervals))
-    held = held.assign(
-        bin=("obs", edges.searchsorted(held["x"].values, "right")),
-        coverage=("level", covered),
-        width=("level", mean_width(intervals)),
-        interval_score=("level", interval_score(y, intervals, levels)),
-    ).assign(_margins("level", covered, len(y)))
-    nominal = np.arange(1, 100) / 100
-    curve = (held["p_value"].values > (1 - nominal[:, None]) * (1 + 1e-12)).mean(axis=1)
-    at_level = intervals[:, :, levels == level][:, :, 0]
-    bins = coverage_by_group(y, at_level, held["bin"].values).rename_axis("bin")
-    margins = _margins("bin", bins["coverage"].to_numpy(), bins["count"].to_numpy())
-    return {
-        "held_out": held,
-        "coverage": xr.Dataset({"coverage": ("level", curve)}, {"level": nominal}),
-        "by_bin": bins.to_xarray().assign(margins),
-    }
-
-
-def _as_fitted(model: Any, X: pd.DataFrame) -> Any:
-    """The rows in the form that the model was first given: with names, or without."""
-    return X if model.features_.roles.named else X.set_axis(range(X.shape[1]), axis=1)
-
-
-def _score(
-    model: Any, X: pd.DataFrame, y: Floats, levels: list[float], rng: np.random.Generator
 ) -> xr.Dataset:
+    """Repeat the whole fit on each split, and score its test rows. `row` is their place in X."""
+    if len(data.y) < LEAST_ROWS or not splits:
+        raise InputError(f"{len(data.y)} rows are too few to hold any out: {LEAST_ROWS} are needed")
+    forward, scores = splits.target == "later times", []
+    template = clone(model)
+    if isinstance(template.get_params()["cv"], list):  # row numbers, which hold for all rows alone
+        template.set_params(cv="auto")
+    for train, test in splits:
+        if not forward and sum(part.sizes["obs"] for part in scores) >= SCORED_ROWS:
+            break
+        test = np.sort(rng.permutation(test)[: SCORED_ROWS // (len(splits) if forward else 1)])
+        options = {} if data.weights is None else {"sample_weight": data.weights[train]}
+        try:
+            refit = clone(template).fit(data.X.iloc[train], data.y[train], **options)
+        except InputError as error:
+            raise InputError(f"with rows held out to score the model, {error}") from None
+        scores.append(score_rows(refit, data, test, levels, rng))
+    held = xr.concat(scores, "obs")
+    unit = splits.units[held["row"].values]
+    if forward:
+        unit = np.arange(len(unit)) * TIME_BLOCKS // len(unit)
+    return held.assign(unit=("obs", unit))
+
+
+def own_splits(data: Labelled, rng: np.random.Generator) -> Splits:
+    """The splits for what the model is calibrated for: new rows, new groups or later times."""
+    rows = data.rows
+    options: dict[str, Any] = {"groups": rows.group, "time": rows.time, "strata": rows.strata}
+    return held_out_splits(cells(rows), data.y, random_state=rng, **options)
+
+
+def other_splits(
+    data: Labelled, others: pd.DataFrame | None, rng: np.random.Generator
+) -> Iterator[tuple[str, Splits]]:
+    """Splits by a column that should perhaps have had a role, each with that column's name.
+
+    They are the first date among the features, and the labels that most group the errors.
+    """
+    rows, described = data.rows, cells(data.rows)
+    if rows.time is not None:
+        return
+    for field, days in zip(rows.schema.numeric, rows.numbers.T, strict=True):
+        if field.kind == "date":
+            time = np.nan_to_num(days, nan=np.nanmin(days))
+            yield field.name, held_out_splits(described, data.y, time=time)
+            break
+    if rows.group is None and (found := _grouping_column(data, others)):
+        yield found[0], held_out_splits(described, data.y, groups=found[1], random_state=rng)
+
+
+def score_rows(
+    model: ConformalRegressor,
+    data: Labelled,
+    rows: Ints,
+    levels: list[float],
+    rng: np.random.Generator,
+) -> xr.Dataset:
+    """Each row's prediction, intervals, p-value, PIT and CRPS; and its sets' sizes under k-NN."""
+    X, y = data.X.iloc[rows], data.y[rows]
     intervals, p = model.predict_interval(X, levels), model.predict_p(X, y)
-    single = isinstance(model, BinningRegressor)
+    by_level = {"lower": intervals[:, 0], "upper": intervals[:, 1]}
     columns = {
+        "row": rows,
         "y": y,
+        "weight": np.ones(len(y)) if data.weights is None else data.weights[rows],
         "prediction": model.predict(X),
         "p_value": p,
-        "smoothed_p_value": model.predict_p(X, y, smoothed=True, random_state=rng) if single else p,
+        "smoothed_p_value": p,
         "pit": model.predict_pit(X, y, rng),
         "crps": model.predict_crps(X, y),
     }
-    bounds = {
-        "lower": (("obs", "level"), intervals[:, 0]),
-        "upper": (("obs", "level"), intervals[:, 1]),
-    }
+    if isinstance(model, BinningRegressor):
+        columns["smoothed_p_value"] = model.predict_p(X, y, smoothed=True, random_state=rng)
+        if model.nonconformity == "knn":
+            _, first, bins = np.unique(model.apply(X), return_index=True, return_inverse=True)
+            sets = [model.predict_set(X.iloc[first], level) for level in levels]
+            by_level["size"] = np.array([[np.diff(s).sum() for s in each] for each in sets]).T[bins]
+    variables = {name: ("obs", values) for name, values in columns.items()}
     return xr.Dataset(
-        {**{name: ("obs", v) for name, v in columns.items()}, **bounds}, {"level": levels}
+        variables | {k: (("obs", "level"), v) for k, v in by_level.items()}, {"level": levels}
     )
 
 
-def _margins(dim: str, share: Floats, n: Any) -> dict[str, tuple[str, Floats]]:
-    """Clopper and Pearson's 95% interval for a share of n."""
-    hits = np.rint(share * n)
-    low = np.where(hits > 0, betaincinv(np.maximum(hits, 1), n - hits + 1, 0.025), 0.0)
-    high = np.where(hits < n, betaincinv(hits + 1, np.maximum(n - hits, 1), 0.975), 1.0)
-    return {"coverage_low": (dim, low), "coverage_high": (dim, high)}
+def summarise(held: xr.Dataset, calibrating: float = np.inf) -> xr.Dataset:
+    """The weighted scores of the held-out rows at each level.
+
+    `coverage_low` and `coverage_high` are a 95% interval that counts independent units. One fit's
+    coverage also strays by the luck of its `calibrating` rows: `coverage_reach` is the 99.5% upper
+    limit that allows for both.
+    """
+    held = held.isel(obs=held["weight"].values > 0)
+    y, levels, weights = held["y"].values[:, None], held["level"].values, held["weight"].values
+    lower, upper = held["lower"].values, held["upper"].values
+    covered = (lower <= y) & (y <= upper)
+    misses = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
+    means = {
+        "coverage": covered,
+        "width": upper - lower,
+        "interval_score": upper - lower + 2 * misses / (1 - levels),
+    }
+    if "size" in held:
+        in_set = held["p_value"].values[:, None] > (1 - levels) * (1 + 1e-12)
+        means |= {"set_coverage": in_set, "set_size": held["size"].values}
+    found = {name: np.average(values, axis=0, weights=weights) for name, values in means.items()}
+    n = np.array([_effective_rows(column, weights, held["unit"].values) for column in covered.T])
+    found["coverage_low"], found["coverage_high"] = _limits(found["coverage"], n, 0.025)
+    found["coverage_reach"] = _limits(found["coverage"], 1 / (1 / n + 1 / calibrating), 0.005)[1]
+    return xr.Dataset(
+        {name: ("level", values) for name, values in found.items()}, {"level": levels}
+    )
+
+
+def coverage_curve(held: xr.Dataset) -> xr.Dataset:
+    """The share of the rows with p > 1 - level, at every whole per cent."""
+    nominal = np.arange(1, 100) / 100
+    kept = held["p_value"].values > (1 - nominal[:, None]) * (1 + 1e-12)
+    curve = np.average(kept, axis=1, weights=held["weight"].values)
+    return xr.Dataset({"coverage": ("level", curve)}, {"level": nominal})
+
+
+def coverage_within(held: xr.Dataset, labels: np.ndarray, dim: str) -> xr.Dataset:
+    """The coverage at one level of the rows with each label, and its 95% binomial interval."""
+    intervals = np.c_[held["lower"], held["upper"]]
+    found = coverage_by_group(held["y"].values, intervals, labels).rename_axis(dim)
+    low, high = _limits(found["coverage"].to_numpy(), found["count"].to_numpy(), 0.025)
+    return found.assign(coverage_low=low, coverage_high=high).to_xarray()
+
+
+def _effective_rows(covered: np.ndarray, weights: Floats, units: Ints) -> float:
+    """The independent rows that would give the share covered as precisely (Korn and Graubard)."""
+    share, totals = np.average(covered, weights=weights), np.bincount(units, weights)
+    if np.count_nonzero(totals) == len(units) or np.ptp(covered.astype(int)) == 0:
+        return float(totals.sum() ** 2 / (totals @ totals))
+    variance = np.square(np.bincount(units, weights * (covered - share))).sum() / totals.sum() ** 2
+    return float(min(len(units), share * (1 - share) / max(variance, 1e-300)))
+
+
+def _limits(share: Floats, n: Any, tail: float) -> tuple[Floats, Floats]:
+    """Clopper and Pearson's limits for a share of n."""
+    hits, misses = share * n, (1 - share) * n
+    low = np.where(hits > 0, betaincinv(np.maximum(hits, 1e-9), misses + 1, tail), 0.0)
+    return low, np.where(misses > 0, betaincinv(hits + 1, np.maximum(misses, 1e-9), 1 - tail), 1.0)
+
+
+def _grouping_column(data: Labelled, others: pd.DataFrame | None) -> tuple[str, Ints] | None:
+    """The labels within which ridge regression's errors, made without them, are most alike.
+
+    Among `others`, whole numbers count as labels if equal ones lie together, as a panel's IDs do.
+    """
+    rows, n = data.rows, len(data.y)
+    strata = rows.schema.strata and rows.schema.strata.position
+    pairs = zip(rows.schema.labelled, rows.codes.T, strict=True)
+    candidates = [(f.name, codes, f.position) for f, codes in pairs if f.position != strata]
+    for name, column in () if others is None else others.items():
+        codes = pd.factorize(column, use_na_sentinel=False)[0]
+        in_runs = np.count_nonzero(np.diff(codes)) == codes.max()
+        if column.dtype.kind == "O" or (column.dtype.kind in "iuf" and in_runs):
+            candidates.append((str(name), codes, -1))
+    candidates = [found for found in candidates if 5 <= found[1].max() + 1 <= n / 2]
+    if not candidates:
+        return None
+    some = np.sort(np.random.default_rng(0).permutation(n)[:20_000])
+    encoder, features = Encoder.learn(rows.take(some))
+    errors = {}
+    for position in {position for _, _, position in candidates}:
+        kept, y = np.c_[features[:, encoder.source != position], 0 * some], data.y[some]
+        errors[position] = y - fit_ridge(kept, y)[1]
+    alike = [within_correlation(errors[position], codes[some]) for _, codes, position in candidates]
+    return candidates[int(np.argmax(alike))][:2] if max(alike) >= GROUPED else None

@@ -4,11 +4,13 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pbie_bayes.cli.options import add_file_options, add_out, add_seed
-from pbie_bayes.inputs.errors import InputError, listing, quote
+from pbie_bayes.cli.options import add_file_options, add_out, add_row_columns, add_seed
+from pbie_bayes.inputs.errors import InputError, listing
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from pbie_bayes.inputs.training import Training
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -33,6 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--y-min", type=float, metavar="N", help="a value that y cannot fall below, such as 0")
     add("--y-max", type=float, metavar="N", help="a value that y cannot rise above")
     add("--predict", type=Path, metavar="FILE", help="new rows to give intervals for")
+    add_row_columns(parser)
     add_seed(parser)
     add_out(parser, "intervals")
     add_file_options(parser)
@@ -44,39 +47,47 @@ def run(args: Namespace) -> int:
     from pbie_bayes.inputs.values import as_level
 
     level = as_level(args.level)
-    X, y, settings = _read(args)  # before the slow imports, so that bad input is refused at once
+    training, others = _read(args)  # before the slow imports, so that bad input is refused at once
 
     from pbie_bayes.binning import BaggedBinningRegressor, BinningRegressor
     from pbie_bayes.checks.intervals import evaluate_intervals
     from pbie_bayes.cli.outputs import write_outputs
-    from pbie_bayes.report.intervals import number_format, score_table, verdicts
+    from pbie_bayes.report.intervals import score_formats, score_table, verdicts
+    from pbie_bayes.report.page import number
 
     options: dict[str, Any] = {"y_bounds": (args.y_min, args.y_max), "random_state": args.seed}
+    options |= training.roles | {"confidence_level": level}
     estimator = (
         BaggedBinningRegressor(**options)
         if args.method == "bagged"
         else BinningRegressor(calibration=args.method, **options)
     )
     model, result = evaluate_intervals(
-        estimator, X, y, confidence_level=level, random_state=args.seed, settings=settings
+        estimator,
+        training.X,
+        training.y,
+        sample_weight=training.weight,
+        others=others,
+        random_state=args.seed,
+        settings=training.settings,
     )
     predictions = predict_file(model, args.predict, args, level) if args.predict else None
 
-    print(f"\n{y.name} from {', '.join(X.columns)}: {len(y):,} rows, {args.method}.\n")
+    source = ", ".join(training.settings["x"] or training.X.columns)
+    print(f"\n{training.outcome} from {source}: {len(training.y):,} rows, {args.method}.\n")
     scores = score_table(result).rename_axis(None)
-    percent, amount = {"Coverage": "{:.1%}".format}, f"{{:{number_format(result)}}}".format
-    print(scores.to_string(formatters=percent, float_format=amount), end="\n\n")
+    shares = {name: f"{{:{spec}}}".format for name, spec in score_formats(scores).items()}
+    print(scores.to_string(formatters=shares, float_format=number), end="\n\n")
     for verdict in verdicts(result):
         print(f"{verdict.label:<14}{verdict.text}")
     write_outputs(args.out, result, model=model, predictions=predictions)
     return 0
 
 
-def _read(args: Namespace) -> tuple["pd.DataFrame", "pd.Series", dict[str, Any]]:
-    """The features and the response of the usable rows, and the settings that describe them."""
+def _read(args: Namespace) -> tuple["Training", "pd.DataFrame"]:
+    """The usable rows, and their cells in the columns that were not named."""
     from pbie_bayes.cli.tables import print_notes, read
-    from pbie_bayes.inputs.columns import find_column
-    from pbie_bayes.inputs.training import complete_rows
+    from pbie_bayes.inputs.training import select_response
 
     path, x, y = args.file, args.x, args.y
     if path is None:
@@ -87,14 +98,10 @@ def _read(args: Namespace) -> tuple["pd.DataFrame", "pd.Series", dict[str, Any]]
         if x is None and y is None:
             x, y = ["waiting"], "eruptions"
     table = read(args, path)
-    if x is None or y is None:
+    if y is None or (x is None and args.time is None):
         raise InputError(f"Name the columns with --x and --y, among {listing(table.columns, 10)}.")
-    *x, y = (table.columns[find_column(table.columns, name)] for name in (*x, y))
-    x = list(dict.fromkeys(x))
-    if y in x:
-        raise InputError(f"Column {quote(y)} cannot be both --x and --y.")
-    # One feature is itself the axis, and can have no gaps. The gaps of several are filled.
-    rows, dropped = complete_rows(table, [y, *x] if len(x) == 1 else [y])
-    notes = [*table.attrs.get("notes", []), *dropped]
-    print_notes(notes)
-    return rows[x], rows[y], {"source": Path(path).name, "x": x, "y": y, "notes": notes}
+    roles = {role: getattr(args, role) for role in ("time", "group", "strata", "weight")}
+    training = select_response(table, y, x, categorical=args.categorical, **roles)
+    print_notes(training.notes)
+    others = table.drop(columns=[*training.X.columns, training.outcome])
+    return training, others.iloc[training.X.index]

@@ -57,7 +57,7 @@ def held_out_splits(
 
     With `time`, the later half of the rows is tested in `cv` blocks, each after its training rows.
     Otherwise every row is tested once, in `cv` folds that share out each value of `strata` evenly.
-    A scikit-learn splitter is followed, less the training rows that share a unit with a test row.
+    A scikit-learn splitter is followed, except that copies go where the first of them goes.
     Where nothing can be held out there are no pairs.
 
     >>> splits = held_out_splits(np.eye(4), [0, 1, 0, 1], groups=["a", "a", "b", "b"])
@@ -67,7 +67,11 @@ def held_out_splits(
     units = independent_units(X, y, groups)
     target: Target = "new rows" if groups is None else "new groups"
     if isinstance(cv, Splitter):
-        pairs = _follow(cv, X, y, None if groups is None else units, units)
+        pairs = split_with(cv, X, y, None if groups is None or time is not None else units)
+        if groups is None and units.max() + 1 < len(units):
+            first = np.unique(units, return_index=True)[1][units]
+            moved = [[np.flatnonzero(np.isin(first, part)) for part in pair] for pair in pairs]
+            pairs = [(train, test) for train, test in moved if len(train) and len(test)]
         return Splits(pairs, target if time is None else "later times", units)
     n_folds = as_count(cv, "cv, unless a scikit-learn splitter,", 2)
     if time is not None:
@@ -108,9 +112,8 @@ def deal_folds(
     return fold[units]
 
 
-def _follow(
-    cv: Splitter, X: Any, y: ArrayLike, groups: Ints | None, units: Ints
-) -> list[tuple[Ints, Ints]]:
+def split_with(cv: Splitter, X: Any, y: ArrayLike, groups: Ints | None) -> list[tuple[Ints, Ints]]:
+    """A scikit-learn splitter's (train, test) rows, less any training row of a tested group."""
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The groups parameter is ignored")
@@ -118,8 +121,9 @@ def _follow(
     except ValueError as error:
         advice = " Name the groups with group_column." if "'groups'" in str(error) else ""
         raise InputError(f"cv cannot split these rows: {error}{advice}") from None
-    purged = [(train[~np.isin(units[train], units[test])], test) for train, test in pairs]
-    return [(train, test) for train, test in purged if len(train) and len(test)]
+    if groups is not None:
+        pairs = [(train[~np.isin(groups[train], groups[test])], test) for train, test in pairs]
+    return [(train, test) for train, test in pairs if len(train) and len(test)]
 
 
 def forward_cuts(ordered_time: Floats, n_origins: int, min_train: int) -> Ints:

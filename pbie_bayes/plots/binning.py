@@ -1,16 +1,20 @@
 """Plots of an "intervals" result: the partition, and the model's distributions and sets."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.plots.style import BLUE, GREY, INK, ORANGE, RED, axes
+from pbie_bayes.plots.ticks import amount_ticks, date_ticks
 
 MOST_CURVES = 8
+ZOOMED_STEPS = 4
+"""The inset of the Venn bands shows about this many steps either side of a median."""
 
 
 def plot_k_selection(result: xr.DataTree, ax: Axes | None = None) -> Axes:
@@ -25,6 +29,7 @@ def plot_k_selection(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     chosen = curves.attrs["chosen"]
     ax.axvline(chosen, ymax=0.88, color=RED, linestyle="--", linewidth=1, label=f"K = {chosen}")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    amount_ticks(ax.yaxis)
     _legend_above(ax, 3)
     return ax
 
@@ -44,18 +49,38 @@ def plot_partition(result: xr.DataTree, ax: Axes | None = None) -> Axes:
 
 
 def plot_venn_band(result: xr.DataTree, ax: Axes | None = None) -> Axes:
-    """The ECDF and Venn band, 1 / (m + 1) tall, of up to four bins."""
+    """The ECDF and Venn band, 1 / (m + 1) tall, of up to four bins, and one band enlarged."""
     venn = result["venn"].to_dataset()
     ax = axes(
         ax, title="ECDFs in their Venn bands", xlabel=result.attrs["y_label"], ylabel="P(y ≤ t)"
     )
     for b in venn["bin"].values:
-        band, colour = venn.sel(bin=b), _bin_colour(result, b)
-        t, label = band["t"], f"bin {b}, m = {int(band['count']):,}"
-        ax.fill_between(t, band["lower"], band["upper"], step="post", color=colour, alpha=0.3, lw=0)
-        ax.step(t, band["ecdf"], where="post", color=colour, linewidth=1, label=label)
+        _draw_band(ax, venn.sel(bin=b), _bin_colour(result, b))
+    amount_ticks(ax.xaxis)
+    left, right = ax.get_xlim()
+    ax.set_xticks([t for t in ax.get_xticks() if left <= t <= right])
+    ax.set_xlim(left, right + 0.6 * (right - left))
     _legend_above(ax, 2)
+
+    band = venn.isel(bin=-1)
+    inset = ax.inset_axes((0.66, 0.06, 0.33, 0.56))
+    inset.set_title(f"bin {int(band['bin'])}, enlarged", color=INK, fontsize=8.5, pad=3)
+    _draw_band(inset, band, _bin_colour(result, int(band["bin"])))
+    t, ecdf, height = band["t"].values, band["ecdf"].values, 1 / (int(band["count"]) + 1)
+    middle = ecdf[np.argmin(np.abs(ecdf - 0.5))]
+    near = np.flatnonzero(np.abs(ecdf - middle) <= ZOOMED_STEPS * height)
+    inset.set_xlim(t[max(near[0] - 1, 0)], t[min(near[-1] + 1, len(t) - 1)])
+    inset.set_ylim(middle - (ZOOMED_STEPS + 1) * height, middle + (ZOOMED_STEPS + 1) * height)
+    inset.set(xticks=[], yticks=[])
+    inset.spines[:].set(visible=True, color=GREY)
+    ax.indicate_inset_zoom(inset, edgecolor=GREY)
     return ax
+
+
+def _draw_band(ax: Axes, band: xr.Dataset, colour: tuple[float, ...]) -> None:
+    t, label = band["t"], f"bin {int(band['bin'])}, m = {int(band['count']):,}"
+    ax.fill_between(t, band["lower"], band["upper"], step="post", color=colour, alpha=0.35, lw=0)
+    ax.step(t, band["ecdf"], where="post", color=colour, linewidth=1, label=label)
 
 
 def plot_p_values(result: xr.DataTree, ax: Axes | None = None) -> Axes:
@@ -70,6 +95,7 @@ def plot_p_values(result: xr.DataTree, ax: Axes | None = None) -> Axes:
         ax.plot(y, p, color=colour, linewidth=1.1, label=f"bin {int(curve['bin'])}")
         ax.fill_between(y, 0, p, where=p > epsilon + 1e-12, color=colour, alpha=0.15, linewidth=0)
     ax.axhline(epsilon, color=RED, linestyle="--", linewidth=1, label=f"ε = {epsilon:.3g}")
+    amount_ticks(ax.xaxis)
     _legend_above(ax, 5)
     return ax
 
@@ -94,6 +120,7 @@ def plot_fan(result: xr.DataTree, ax: Axes | None = None) -> Axes:
         oracle = np.c_[fan["oracle_lower"], fan["oracle_upper"]]
         lines = ax.plot(fan["x"], oracle, "--", color=RED, linewidth=1.1, zorder=4)
         lines[0].set_label(f"true {100 * level:g}%")
+    _mark_unbounded(ax, fan["x"].values, fan["upper"].sel(level=level).values)
     _legend_above(ax, 7)
     return ax
 
@@ -107,6 +134,8 @@ def plot_sets(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     low, high = _make_room(ax, sets["lower"].values, sets["upper"].values)
     lower, upper = sets["lower"].clip(low, high), sets["upper"].clip(low, high)
     ax.vlines(sets["x"], lower, upper, colormaps["Blues"](0.3), linewidth=2, zorder=1)
+    if _mark_unbounded(ax, sets["x"].values, sets["upper"].values):
+        _legend_above(ax, 1)
     return ax
 
 
@@ -125,19 +154,34 @@ def _scatter(result: xr.DataTree, ax: Axes | None, title: str) -> Axes:
     )
     ax.margins(x=0.02)
     ax.set_xlim(ax.get_xlim())
-    if attrs["x_kind"] == "dates":  # matplotlib counts days from 1970 too
-        locator = AutoDateLocator(minticks=3)
-        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    (date_ticks if attrs["x_kind"] == "dates" else amount_ticks)(ax.xaxis)
+    amount_ticks(ax.yaxis)
     return ax
 
 
 def _make_room(ax: Axes, lower: np.ndarray, upper: np.ndarray) -> tuple[float, float]:
-    """Fit the finite bounds in view. Returns values just out of view, to draw the others at."""
+    """Fit the finite bounds in view. Returns values far out of view, to draw the others at."""
     ends = np.concatenate([lower.ravel(), upper.ravel(), ax.dataLim.intervaly])
     low, high = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
     margin = 0.03 * (high - low or abs(high) or 1.0)
     ax.set_ylim(low - margin, high + margin)
-    return low - 2 * margin, high + 2 * margin
+    amount_ticks(ax.yaxis)
+    return low - 100 * margin, high + 100 * margin
+
+
+def _mark_unbounded(ax: Axes, x: np.ndarray, upper: np.ndarray) -> bool:
+    """Arrows at the top edge, where the upper bound runs off to infinity. Whether there are any."""
+    x = x[np.isinf(upper)]
+    if len(x):
+        style: dict[str, Any] = {
+            "color": RED,
+            "markersize": 4,
+            "clip_on": False,
+            "label": "unbounded",
+        }
+        some = x[::8]
+        ax.plot(some, np.ones(len(some)), "^", transform=ax.get_xaxis_transform(), **style)
+    return len(x) > 0
 
 
 def _legend_above(ax: Axes, columns: int) -> None:

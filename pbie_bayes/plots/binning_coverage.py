@@ -10,10 +10,13 @@ from pbie_bayes.plots.style import BLUE, GREY, RED, SKY, axes, legend
 
 def plot_coverage(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     """The share of held-out rows covered, at every level."""
-    curve = result["coverage"]
+    curve, covering = (
+        result["coverage"],
+        "sets" if "set_size" in result["held_out"] else "intervals",
+    )
     ax = axes(ax, title="Coverage at every level", xlabel="level asked for", ylabel="rows covered")
     ax.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, label="exact")
-    ax.plot(curve["level"], curve["coverage"], color=BLUE, label="held out")
+    ax.plot(curve["level"], curve["coverage"], color=BLUE, label=f"held-out {covering}")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     legend(ax, "upper left")

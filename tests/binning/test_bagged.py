@@ -12,9 +12,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from pbie_bayes import BaggedBinningRegressor, InputError, metrics, save
 from pbie_bayes.binning import UnboundedWarning
-from pbie_bayes.binning.bagged.bagging import between_rows
-from pbie_bayes.binning.bagged.ensemble import MIDDLE
-from pbie_bayes.binning.cross_fitting import cross_fit
+from pbie_bayes.binning.bagged.table import MIDDLE, between_rows
 from pbie_bayes.datasets import GENERATORS, make_regression_data
 
 
@@ -31,12 +29,12 @@ def skewed():
 @pytest.mark.parametrize("level", [0.5, 0.9, 0.99])
 def test_the_ends_are_order_statistics_of_every_rows_proposal(skewed, level):
     model, fresh = skewed
-    ensemble = model.ensemble_
-    tables = between_rows(ensemble.quantiles, ensemble.locate([fresh.x] * model.n_folds_))
-    depths, columns = (
-        np.split(ensemble.depths, ensemble.folds[1:-1]),
-        np.arange(-MIDDLE, MIDDLE + 1),
+    located = model._distribution(model.schema_.read(fresh.X)).located
+    tables = located[..., 1:2] + located[..., 2:] * between_rows(
+        model.tables_.table, located[..., 0]
     )
+    (scores,) = model.tables_.calibrations
+    depths, columns = np.split(scores.depths, scores.folds[1:-1]), np.arange(-MIDDLE, MIDDLE + 1)
     rank = int((1 - level) * 1501)
     for folds, found in zip(tables, model.predict_interval(fresh.X, level), strict=True):
         pairs = zip(depths, folds, strict=True)
@@ -64,8 +62,8 @@ def test_a_folds_model_never_sees_its_rows():
     for X, estimator in (data.X, None), (several, None), (several, LinearRegression()):
         tables = []
         for y in (data.y, np.r_[data.y[0] + 3, data.y[1:]]):
-            found = BaggedBinningRegressor(estimator, cv=4).fit(X, y).ensemble_
-            tables.append(np.split(found.quantiles, found.tables[1:-1]))
+            members = BaggedBinningRegressor(estimator, cv=4).fit(X, y).members_
+            tables.append([member.table for member in members])
         assert sum(map(np.array_equal, *tables)) == 1
 
 
@@ -137,8 +135,9 @@ def test_axes_are_out_of_sample(estimator):
     """Both estimators would reproduce pure noise on rows that they had seen."""
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(300, 2)), rng.normal(size=300)
-    _, axes = cross_fit(estimator, X, y, np.arange(300) % 3, seed=0)
-    assert np.abs(np.corrcoef(y, axes)[0, 1:]).max() < 0.25
+    model = BaggedBinningRegressor(estimator).fit(X, y)
+    assert metrics.mean_width(model.predict_interval(X + 0.01)) == pytest.approx(3.3, rel=0.15)
+    assert model.predict(X).std() < 0.25
 
 
 def test_a_pipeline_gets_the_frame_and_cannot_be_saved(tmp_path):

@@ -14,7 +14,9 @@ def test_the_banded_smoother_is_penalised_least_squares(kind):
     above = np.diag(bands[1, :-1], 1) + np.diag(bands[2, :-2], 2)
     penalty = np.diag(bands[0]) + above + above.T
     hat = B @ np.linalg.solve(B.T * w @ B + 80e-4 * penalty, B.T * w)
-    _, fitted, leverage = _smooth(basis.left, basis.along, y, w, bands[None], np.array([1e-4]))
+    _, fitted, leverage = _smooth(
+        basis.left, basis.along, y, w, bands[None], np.array([1e-4]), 80.0, 1.4
+    )
     assert fitted == pytest.approx(hat @ y)
     assert leverage == pytest.approx(hat.diagonal())
 
@@ -27,8 +29,3 @@ def test_trend_and_spread_are_recovered_despite_an_outlier():
     trend, at = fit_trend(x, y)[0], np.array([0.3, 1.0, 1.5, 2.7])
     assert trend.centre_at(at) == pytest.approx(np.sin(2 * at), abs=0.08)
     assert trend.spread_at(at) == pytest.approx(0.1 * (1 + at) * np.sqrt(2 / np.pi), rel=0.2)
-
-
-def test_a_line_goes_on_beyond_the_data():
-    x = np.linspace(0, 1, 50)
-    assert fit_trend(x, 2 * x)[0].centre_at(np.array([-1, 1.5])) == pytest.approx([-2, 3], abs=1e-4)

@@ -5,71 +5,56 @@ from a smooth trend, over their spread, which suits slopes. Quantiles are averag
 """
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
-from pbie_bayes.binning.bagged.trend import fit_trend
-from pbie_bayes.binning.kernels import kernel
+from pbie_bayes.binning.bagged import constants
+from pbie_bayes.binning.bagged.table import SHARES, between_rows
+from pbie_bayes.binning.bagged.trend import Trend
 from pbie_bayes.binning.partition.cuts import Partitions, Sample, bin_of_sorted, candidate_edges
 from pbie_bayes.binning.partition.selection import ladder
 from pbie_bayes.binning.partition.sweep import first_groups
 from pbie_bayes.inputs.arrays import Bools, Floats, Ints
+from pbie_bayes.runner.kernels import kernel
 
-_TAIL = ndtr(np.arange(-3.3, -2, 0.2))
-SHARES = np.concatenate([_TAIL, np.arange(2, 79) / 80, 1 - _TAIL[::-1]])
-"""The probabilities at which quantiles are tabulated. Stored models depend on them."""
 _NORMAL = ndtri(SHARES)
-
-SUBSAMPLE = 0.63
-"""The share of the rows that one partition sees, drawn without replacement."""
 
 
 def quantile_table(
-    x: Floats, y: Floats, n_partitions: int, rng: np.random.Generator
+    x: Floats,
+    y: Floats,
+    smooth: tuple[Trend, Floats, Floats],
+    design_effect: float,
+    n_partitions: int,
+    rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
-    """Knots along x, and the quantiles of y at `SHARES` at each; for rows in order of x."""
-    n = len(x)
+    """Knots along x, and the quantiles of y at `SHARES` at each; for rows in order of x.
+
+    `smooth` is what `fit_trend` gave for these rows. Bins grow with the design effect.
+    """
+    n, (trend, residuals, spread) = len(x), smooth
     edges = candidate_edges(x, np.ones(n, bool), int(np.clip(3 * np.sqrt(n), 48, 511)))
     groups = bin_of_sorted(x, edges)
     starts = np.searchsorted(x, edges)
     middles = x[(starts[:-1] + starts[1:] - 1) // 2]
-    trend, residuals, spread = fit_trend(x, y)
     bags = max(1, n_partitions // 2)
-    size = int(np.clip(1.2 * np.sqrt(n), 10, 30))  # the least bin; a shape alone needs more rows
+    size = int(design_effect * np.clip(constants.LEAST_BIN * np.sqrt(n / design_effect), 10, 30))
     plain, plain_crps = _bag(Sample.of(x, y), edges, groups, bags, size, rng)
     shape, shape_crps = _bag(Sample.of(x, residuals / spread), edges, groups, bags, 2 * size, rng)
 
-    span = x[-1] - x[0]
-    knots = np.unique(np.concatenate([middles, trend.knots, [x[0] - span, x[-1] + span]]))
+    knots = np.unique(np.concatenate([middles, trend.knots, x[[0, -1]]]))
     place = np.interp(knots, middles, np.arange(len(middles)))
     centre, scale = trend.centre_at(knots)[:, None], trend.spread_at(knots)[:, None]
     table = centre + scale * between_rows(shape, place)
     share = _plain_share(plain_crps, shape_crps * spread.mean())
     table += share * (between_rows(plain, place) - table)
-    return knots, np.maximum.accumulate(table.clip(*_walls(y)), axis=1)
-
-
-def between_rows(table: Floats, place: Floats) -> Floats:
-    """The table at fractional row numbers, by linear interpolation."""
-    row = place.astype(np.intp)
-    first = table[row]
-    return first + (place - row)[..., None] * (table[np.minimum(row + 1, len(table) - 1)] - first)
+    return knots, np.maximum.accumulate(table, axis=1)
 
 
 def _plain_share(plain_crps: float, smooth_crps: float) -> float:
-    """The weight of the partitions of y itself: a third, at equal held-out CRPS."""
+    """The weight of the partitions of y itself, which falls fast with their held-out CRPS."""
     if plain_crps >= 100 * smooth_crps:
         return float(plain_crps == 0)
-    return 1 / (1 + 2 * (plain_crps / smooth_crps) ** 6)
-
-
-def _walls(y: Floats) -> tuple[float, float]:
-    """Limits on the quantiles. Responses that pile up at an extreme, as zeros do, mark one."""
-    pile = max(3, 0.02 * len(y))
-    low, high = y.min(), y.max()
-    return (
-        low if np.count_nonzero(y == low) >= pile else -np.inf,
-        high if np.count_nonzero(y == high) >= pile else np.inf,
-    )
+    return constants.PLAIN_ODDS / (constants.PLAIN_ODDS + (plain_crps / smooth_crps) ** 6)
 
 
 def _bag(
@@ -80,7 +65,7 @@ def _bag(
     The bags take different K, spread over those whose out-of-bag CRPS is near the least.
     """
     n, n_groups = len(groups), len(edges) - 1
-    m = max(2, round(SUBSAMPLE * n))
+    m = max(2, round(constants.SUBSAMPLE * n))
     size = min(m, size)
     sizes = ladder(max(1, min(m // size, n_groups, int(0.75 * np.sqrt(n)), 128)), 1.25)
     found, scores = [], np.zeros(len(sizes))

@@ -1,17 +1,28 @@
 """Cross-conformal sets of high density, for a response with several modes.
 
-A quantile table's columns divide the line into segments of known probability. A segment's
-*rarity* is the probability of all the denser ones, and a response scores the least rarity of the
-closed segments that hold it. The set keeps each y that enough calibration rows are as rare as.
+A quantile table's columns divide the line into segments of known probability. A segment's *level*
+is the probability of all the denser ones: that of the smallest highest-density region that holds
+it. A response scores the least level of the closed segments that it meets, and the set keeps each
+y that enough calibration rows score as high as.
+
+References
+----------
+Izbicki, Shimizu and Stern (2022), CD-split and HPD-split, JMLR 23(87).
 """
 
 import numpy as np
 
-from pbie_bayes.binning.bagged.bagging import SHARES, between_rows
-from pbie_bayes.binning.bagged.ensemble import GUARDS, MIDDLE, Ensemble, quantile_at
-from pbie_bayes.binning.kernels import kernel
-from pbie_bayes.binning.sets import needed_count
+from pbie_bayes.binning.bagged.calibration import Calibration
+from pbie_bayes.binning.bagged.table import (
+    DECILE,
+    GUARDS,
+    MIDDLE,
+    SHARES,
+    between_rows,
+    quantile_at,
+)
 from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.runner.kernels import kernel
 
 _FAR = SHARES[0] * 0.1 ** np.arange(len(GUARDS), 0, -1)
 _SHARES = np.concatenate([_FAR, SHARES, 1 - _FAR[::-1]])
@@ -21,8 +32,8 @@ SMALL_GAP = 0.1
 """Gaps narrower than this share of the central 80% of the distribution are noise, and filled."""
 
 
-def rarity_table(table: Floats, n_rows: int) -> Floats:
-    """The rarity of each segment at each knot. The fewer the rows, the smoother the density."""
+def density_levels(table: Floats, n_rows: int) -> Floats:
+    """The level of each segment at each knot. The fewer the rows, the smoother the density."""
     reach, segment = int(np.clip(round(60 / np.sqrt(n_rows)), 1, 8)), np.arange(2 * MIDDLE)
     # The window is narrow in the tails, where the density is sure to fall and falls fast.
     reach = np.minimum(reach, np.maximum(MIDDLE - 8 - np.abs(segment + 0.5 - MIDDLE), 0) // 2)
@@ -30,44 +41,51 @@ def rarity_table(table: Floats, n_rows: int) -> Floats:
     sparseness = (table[:, last] - table[:, first]) / (_SHARES[last] - _SHARES[first])
     sparseness[table[:, 1:] == table[:, :-1]] = 0  # an atom
     order = np.argsort(sparseness, axis=1, kind="stable")
-    rarity = np.empty(sparseness.shape)
-    np.put_along_axis(rarity, order, np.cumsum(np.diff(_SHARES)[order], axis=1), axis=1)
-    return rarity
+    levels = np.empty(sparseness.shape)
+    np.put_along_axis(levels, order, np.cumsum(np.diff(_SHARES)[order], axis=1), axis=1)
+    return levels
 
 
 @kernel
-def rarity_scores(table: Floats, rarity: Floats, places: Floats, y: Floats) -> Floats:
-    """The score of each row's y."""
-    scores = np.full(len(y), _BEYOND)
-    for row in range(len(y)):
-        low, high = 0, 2 * MIDDLE  # the first segment that does not end below y
+def density_scores(
+    table: Floats, levels: Floats, located: Floats, lower: Floats, upper: Floats
+) -> Floats:
+    """The score of each row's cell, from `lower` to `upper`."""
+    scores = np.full(len(located), _BEYOND)
+    for row in range(len(located)):
+        place, offset, factor = located[row]
+        low, high = 0, 2 * MIDDLE  # the first segment that does not end below the cell
         while low < high:
             middle = (low + high) // 2
-            ends_below = quantile_at(table, places[row], middle + 1) < y[row]
+            ends_below = offset + factor * quantile_at(table, place, middle + 1) < lower[row]
             low, high = (middle + 1, high) if ends_below else (low, middle)
-        while low < 2 * MIDDLE and quantile_at(table, places[row], low) <= y[row]:
-            scores[row] = min(scores[row], quantile_at(rarity, places[row], low))
+        while low < 2 * MIDDLE and offset + factor * quantile_at(table, place, low) <= upper[row]:
+            scores[row] = min(scores[row], quantile_at(levels, place, low))
             low += 1
     return scores
 
 
-def density_sets(ensemble: Ensemble, places: Floats, level: float) -> list[Floats]:
-    """Each row's set, as a (pieces, 2) array."""
-    n = len(ensemble.rarities)
-    count = int(needed_count(level, n))
-    if count <= np.count_nonzero(ensemble.rarities == _BEYOND):
-        return list(np.tile([-np.inf, np.inf], (len(places), 1, 1)))
-    rarity = rarity_table(ensemble.quantiles, n)
-    chunks = np.array_split(places, 1 + len(places) // 512)
-    return [pieces for chunk in chunks for pieces in _sets(ensemble, rarity, chunk, count)]
+def density_sets(
+    table: Floats, levels: Floats, located: Floats, scores: Calibration, level: float
+) -> list[Floats]:
+    """Each row's set, as a (pieces, 2) array. `levels` is the `density_levels` of the table."""
+    count = int(scores.needed(level))
+    if count <= np.count_nonzero(scores.densities == _BEYOND):
+        return list(np.tile([-np.inf, np.inf], (len(located), 1, 1)))
+    chunks = np.array_split(located, 1 + len(located) // 512)
+    return [pieces for chunk in chunks for pieces in _sets(table, levels, chunk, scores, count)]
 
 
-def _sets(ensemble: Ensemble, rarity: Floats, places: Floats, count: int) -> list[Floats]:
-    ends, rarities = between_rows(ensemble.quantiles, places), between_rows(rarity, places)
-    votes = np.empty(rarities.shape, np.intp)
-    for f, scores in enumerate(np.split(-ensemble.rarities, ensemble.folds[1:-1])):
-        votes[:, f] = scores.searchsorted(-rarities[:, f], "right")
-    gap = SMALL_GAP * (ends[:, :, MIDDLE + 32] - ends[:, :, MIDDLE - 32]).mean(axis=1)
+def _sets(
+    table: Floats, levels: Floats, located: Floats, scores: Calibration, count: int
+) -> list[Floats]:
+    places = located[..., 0]
+    ends = located[..., 1:2] + located[..., 2:] * between_rows(table, places)
+    found = between_rows(levels, places)
+    votes = np.empty(found.shape, np.intp)
+    for f, rising in enumerate(np.split(-scores.densities, scores.folds[1:-1])):
+        votes[:, f] = rising.searchsorted(-found[:, f], "right")
+    gap = SMALL_GAP * (ends[:, :, MIDDLE + DECILE] - ends[:, :, MIDDLE - DECILE]).mean(axis=1)
 
     # Walk up each row's line, adding the votes. Rises come before falls: segments are closed.
     ends = ends.reshape(len(places), -1)

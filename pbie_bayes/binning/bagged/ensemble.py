@@ -4,160 +4,116 @@ Each fold's model never saw that fold. Its intervals nest: at depth d, the inter
 columns left of the table's median to d columns right. A row's score is the least depth at which
 its own fold's model covers it. At a new x, every training row then proposes an interval: its
 fold's, at its score. The ends of the result are order statistics of those proposals' ends.
-"""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+References
+----------
+Barber, Candès, Ramdas and Tibshirani (2021), Predictive inference with the jackknife+, Annals of
+Statistics 49, 486-507. Gupta, Kuchibhotla and Ramdas (2022), Nested conformal prediction and
+quantile out-of-bag ensemble methods, Pattern Recognition 127, 108496.
+"""
 
 import numpy as np
 
-from pbie_bayes.binning.bagged.bagging import SHARES
-from pbie_bayes.binning.kernels import kernel, thread_map
-from pbie_bayes.binning.sets import needed_count
+from pbie_bayes.binning.bagged.calibration import Calibration
+from pbie_bayes.binning.bagged.table import MIDDLE, quantile_at
 from pbie_bayes.inputs.arrays import Floats, Ints
-from pbie_bayes.results.storable import storable
-
-GUARDS = np.array([0.05, 0.25, 1.0, 1e6])
-"""Columns beyond the tabulated quantiles, in units of their range, to give outliers a score."""
-
-INNER = slice(len(GUARDS), -len(GUARDS))
-MIDDLE = len(GUARDS) + len(SHARES) // 2
+from pbie_bayes.runner.kernels import kernel, thread_map
 
 
-@storable("ensemble")
-@dataclass(frozen=True)
-class Ensemble:
-    """The folds' models end to end. Fold f owns the rows from `tables[f]` of the first two arrays
-    and the entries from `folds[f]` of the scores, which fall within each fold."""
+def intervals(table: Floats, located: Floats, scores: Calibration, levels: Floats) -> Floats:
+    """The y with p(y) > 1 - level, as (rows, 2, levels). `located` is (rows, folds, 3)."""
+    counts = scores.needed(levels)
 
-    knots: Floats
-    quantiles: Floats
-    tables: Ints
-    depths: Floats
-    """The calibration scores for intervals."""
-    rarities: Floats
-    """The calibration scores for sets."""
-    folds: Ints
+    def solve(part: Floats) -> Floats:
+        return _intervals(table, scores.depths, scores.folds, part, counts)
 
-    @classmethod
-    def of(cls, members: Sequence[tuple[Floats, Floats, Floats, Floats]]) -> Self:
-        """From each fold's knots, guarded quantile table, depths and rarities."""
-        knots, quantiles, depths, rarities = zip(*members, strict=True)
-        tables, folds = (np.cumsum([0, *map(len, parts)]) for parts in (knots, depths))
-        deep, rare = (np.concatenate([-np.sort(-s) for s in kind]) for kind in (depths, rarities))
-        return cls(np.concatenate(knots), np.concatenate(quantiles), tables, deep, rare, folds)
-
-    def locate(self, axes: Sequence[Floats]) -> Floats:
-        """From the rows' values on each fold's axis, their fractional table rows: (n, folds)."""
-        spans = zip(axes, self.tables[:-1], self.tables[1:], strict=True)
-        return np.column_stack([a + place_among(x, self.knots[a:b]) for x, a, b in spans])
-
-    def intervals(self, places: Floats, levels: Floats) -> Floats:
-        """The y with p(y) > 1 - level, as (n, 2, levels)."""
-        counts = needed_count(levels, len(self.depths))
-
-        def solve(part: Floats) -> Floats:
-            return _intervals(self.quantiles, self.depths, self.folds, part, counts)
-
-        parts = np.array_split(places, 1 + len(places) // 4096)
-        return np.concatenate(thread_map(solve, parts, threaded=True))
-
-    def p_values(self, places: Floats, y: Floats) -> Floats:
-        """(1 + the proposals that reach out to y from the median) / (n + 1)."""
-        reached = _reached(self.quantiles, self.depths, self.folds, places, y)
-        return (1 + reached) / (len(self.depths) + 1)
+    if len(located) < 1024:
+        return solve(located)
+    return np.concatenate(
+        thread_map(solve, np.array_split(located, 2 + len(located) // 4096), True)
+    )
 
 
-def place_among(x: Floats, knots: Floats) -> Floats:
-    """Fractional positions among the knots. They are multiples of 2⁻³², so offsets add exactly."""
-    return np.rint(np.interp(x, knots, np.arange(len(knots))) * 2.0**32) / 2.0**32
-
-
-def guarded(table: Floats, y: Floats) -> Floats:
-    """The table between its guard columns. The outermost go by the range of the fitted y."""
-    scale = np.ptp(y) or abs(y[0]) or 1.0
-    width = table[:, -1:] - table[:, :1]
-    beyond = np.where(width > 0, width, scale) * GUARDS
-    beyond[:, -1] += scale * GUARDS[-1]
-    return np.hstack([table[:, :1] - beyond[:, ::-1], table, table[:, -1:] + beyond])
+def p_values(
+    table: Floats, located: Floats, scores: Calibration, lower: Floats, upper: Floats
+) -> Floats:
+    """(1 + the proposals that reach out from the median to y's cell) / (n + 1)."""
+    reached = _reached(table, scores.depths, scores.folds, located, lower, upper)
+    return (scores.own + reached) / (scores.own + len(scores.depths))
 
 
 @kernel
-def quantile_at(table: Floats, place: float, column: int) -> float:
-    """One column of the table at a fractional row."""
-    row = int(place)
-    first = table[row, column]
-    return first + (place - row) * (table[min(row + 1, len(table) - 1), column] - first)
-
-
-@kernel
-def _end(table: Floats, place: float, depth: float, side: int) -> float:
+def _end(table: Floats, at: tuple[float, float, float], depth: float, side: int) -> float:
     """`side` (±1) times that end of the interval at this depth, so that it grows with depth."""
     if depth > MIDDLE:
         return np.inf
     step = min(int(depth), MIDDLE - 1)
-    inner = quantile_at(table, place, MIDDLE + side * step)
-    outer = quantile_at(table, place, MIDDLE + side * (step + 1))
-    return side * (inner + (depth - step) * (outer - inner))
+    inner = quantile_at(table, at[0], MIDDLE + side * step)
+    outer = quantile_at(table, at[0], MIDDLE + side * (step + 1))
+    return side * (at[1] + at[2] * (inner + (depth - step) * (outer - inner)))
 
 
 @kernel
-def depth_scores(table: Floats, places: Floats, y: Floats) -> Floats:
-    """The least depth at which each row's interval holds its y."""
-    depths = np.empty(len(y))
-    for row in range(len(y)):
-        side = 1 if y[row] >= quantile_at(table, places[row], MIDDLE) else -1
+def _at(located: Floats, i: int) -> tuple[float, float, float]:
+    return located[i, 0], located[i, 1], located[i, 2]
+
+
+@kernel
+def depth_scores(table: Floats, located: Floats, lower: Floats, upper: Floats) -> Floats:
+    """The least depth at which each row's interval meets its cell, from `lower` to `upper`."""
+    depths = np.empty(len(located))
+    for row in range(len(located)):
+        at = _at(located, row)
+        median = _end(table, at, 0.0, 1)
+        y = min(max(median, lower[row]), upper[row])
+        side = 1 if y >= median else -1
         low, high = 0, MIDDLE + 1
         while low < high:
             middle = (low + high) // 2
-            covers = _end(table, places[row], float(middle), side) >= side * y[row]
+            covers = _end(table, at, float(middle), side) >= side * y
             low, high = (low, middle) if covers else (middle + 1, high)
         depth = float(low)
         if 0 < low <= MIDDLE:
-            inner = _end(table, places[row], depth - 1, side)
-            outer = _end(table, places[row], depth, side)
-            depth -= (outer - side * y[row]) / (outer - inner)
+            inner, outer = _end(table, at, depth - 1, side), _end(table, at, depth, side)
+            depth -= (outer - side * y) / (outer - inner)
             nudge = 1e-14  # rounding must not drop y, or a later row equal to this one is missed
-            while _end(table, places[row], depth, side) < side * y[row]:
+            while _end(table, at, depth, side) < side * y:
                 depth, nudge = min(depth + nudge, float(low)), 4 * nudge
         depths[row] = depth
     return depths
 
 
 @kernel
-def _median(table: Floats, places: Floats) -> float:
-    first, excess = quantile_at(table, places[0], MIDDLE), 0.0
-    for place in places:
-        excess += quantile_at(table, place, MIDDLE) - first
-    return first + excess / len(places)
+def _median(table: Floats, located: Floats) -> float:
+    first, excess = _end(table, _at(located, 0), 0.0, 1), 0.0
+    for f in range(len(located)):
+        excess += _end(table, _at(located, f), 0.0, 1) - first
+    return first + excess / len(located)
 
 
 @kernel
-def _intervals(table: Floats, depths: Floats, folds: Ints, places: Floats, counts: Ints) -> Floats:
+def _intervals(table: Floats, depths: Floats, folds: Ints, located: Floats, counts: Ints) -> Floats:
     """On each side the `count`-th farthest proposal, and never short of the median.
 
     Each fold's proposals are sorted already. `cut[f]` divides fold f's into the `count` farthest
     overall and the rest. Blocks of halving size are exchanged across the cuts until none helps.
     """
-    n_folds = len(folds) - 1
-    ends = np.empty((len(places), 2, len(counts)))
+    n_folds, total = len(folds) - 1, max(1, folds[-1])
+    ends = np.empty((len(located), 2, len(counts)))
     cut, kept, spare = np.empty(n_folds, np.intp), np.empty(n_folds), np.empty(n_folds)
     for level in range(len(counts)):
         count = counts[level]
         for side in range(-1, 2, 2):
             for f in range(n_folds):  # each row starts from the cuts of the one before
-                cut[f] = (
-                    folds[f] + count * folds[f + 1] // folds[-1] - count * folds[f] // folds[-1]
-                )
-            for row in range(len(places)):
+                cut[f] = folds[f] + count * folds[f + 1] // total - count * folds[f] // total
+            for row in range(len(located)):
                 block, end = max(1, count // (4 * n_folds)), np.inf
                 while count and block:
                     end = _exchange(
-                        table, depths, folds, places[row], side, block, cut, kept, spare
+                        table, depths, folds, located[row], side, block, cut, kept, spare
                     )
                     block //= 2
-                median = side * _median(table, places[row])
+                median = side * _median(table, located[row])
                 ends[row, (side + 1) // 2, level] = side * max(end, median)
     return ends
 
@@ -167,7 +123,7 @@ def _exchange(
     table: Floats,
     depths: Floats,
     folds: Ints,
-    places: Floats,
+    located: Floats,
     side: int,
     block: int,
     cut: Ints,
@@ -181,9 +137,9 @@ def _exchange(
             if giver < 0 or f in (giver, taker):
                 kept[f], spare[f] = np.inf, -np.inf
                 if cut[f] - block >= folds[f]:
-                    kept[f] = _end(table, places[f], depths[cut[f] - block], side)
+                    kept[f] = _end(table, _at(located, f), depths[cut[f] - block], side)
                 if cut[f] + block <= folds[f + 1]:
-                    spare[f] = _end(table, places[f], depths[cut[f] + block - 1], side)
+                    spare[f] = _end(table, _at(located, f), depths[cut[f] + block - 1], side)
         giver = taker = 0
         for f in range(1, len(cut)):
             giver = f if kept[f] < kept[giver] else giver
@@ -195,16 +151,19 @@ def _exchange(
 
 
 @kernel
-def _reached(table: Floats, depths: Floats, folds: Ints, places: Floats, y: Floats) -> Ints:
-    reached = np.zeros(len(y), np.intp)
-    for row in range(len(y)):
-        median = _median(table, places[row])
-        side = 1 if y[row] > median else -1
+def _reached(
+    table: Floats, depths: Floats, folds: Ints, located: Floats, lower: Floats, upper: Floats
+) -> Ints:
+    reached = np.zeros(len(located), np.intp)
+    for row in range(len(located)):
+        median = _median(table, located[row])
+        y = min(max(median, lower[row]), upper[row])
+        side = 1 if y > median else -1
         for f in range(len(folds) - 1):
             low, high = folds[f], folds[f + 1]
             while low < high:
                 middle = (low + high) // 2
-                reaches = _end(table, places[row, f], depths[middle], side) >= side * y[row]
-                low, high = (middle + 1, high) if reaches or y[row] == median else (low, middle)
+                reaches = _end(table, _at(located[row], f), depths[middle], side) >= side * y
+                low, high = (middle + 1, high) if reaches or y == median else (low, middle)
             reached[row] += low - folds[f]
     return reached

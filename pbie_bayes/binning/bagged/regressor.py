@@ -1,48 +1,71 @@
-"""`BaggedBinningRegressor`: many partitions, calibrated out of bag."""
+"""`BaggedBinningRegressor`: many partitions, calibrated on rows that they never saw."""
 
+import datetime
+from collections.abc import Iterable
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import _safe_indexing
+from sklearn.model_selection import check_cv
 
-from pbie_bayes.binning import cross_fitting
-from pbie_bayes.binning.axes import fit_blend
-from pbie_bayes.binning.bagged import distribution
-from pbie_bayes.binning.bagged.bagging import quantile_table
-from pbie_bayes.binning.bagged.density_sets import density_sets, rarity_scores, rarity_table
-from pbie_bayes.binning.bagged.ensemble import Ensemble, depth_scores, guarded, place_among
-from pbie_bayes.binning.base import Bounds, ConformalRegressor
-from pbie_bayes.binning.features import responses
-from pbie_bayes.binning.kernels import thread_map
-from pbie_bayes.binning.partition.selection import canonical_order
-from pbie_bayes.inputs.arrays import Bools, Floats
-from pbie_bayes.inputs.settings import Seed, as_count, as_rng
-from pbie_bayes.results.storable import storable
+from pbie_bayes.binning.bagged.blend import Blend, Logarithms
+from pbie_bayes.binning.bagged.calibration import Calibration
+from pbie_bayes.binning.bagged.cases import Cases
+from pbie_bayes.binning.bagged.drift import Drift
+from pbie_bayes.binning.bagged.folds import Pairs, Targets, cross_calibrate, deal
+from pbie_bayes.binning.bagged.forward import forward_calibrate, origins
+from pbie_bayes.binning.bagged.member import Axis, Member, Recipe
+from pbie_bayes.binning.bagged.predictive import Predictive, Tables
+from pbie_bayes.binning.bagged.support import Support
+from pbie_bayes.binning.bagged.wrapping import Regressor, Wrapped
+from pbie_bayes.binning.base import Bounds, ConformalRegressor, Frame
+from pbie_bayes.binning.features import Features, cells, row_order
+from pbie_bayes.inputs.arrays import Bools, Floats, Ints, State
+from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.inputs.records import Records
+from pbie_bayes.inputs.repeats import repeated_rows
+from pbie_bayes.inputs.roles import Column
+from pbie_bayes.inputs.schema import Schema
+from pbie_bayes.inputs.settings import Seed, as_count, as_real, as_rng
+from pbie_bayes.inputs.splits import Splitter, split_with
+from pbie_bayes.inputs.values import as_weights
+from pbie_bayes.runner.kernels import thread_map
 
 
-@storable("bagged-binning-regressor")
 class BaggedBinningRegressor(ConformalRegressor):
-    """Average the quantiles of many LOO-CRPS partitions, and calibrate them out of bag.
+    """Average the quantiles of many LOO-CRPS partitions, and calibrate them by CV+.
 
-    The rows are dealt into folds. Each fold has its own bag of partitions, fitted to subsamples
-    of the other folds, and its rows calibrate that bag. So every row both fits and calibrates.
-    For independent rows from one distribution, a set at the level 1 - ε is proved to miss with
-    probability at most 2ε + 2 (folds - 1) / n. Its measured coverage is about 1 - ε.
+    The rows are dealt into folds. Each fold has its own model, fitted to the other folds, and its
+    rows calibrate that model. So every row both fits and calibrates. Copies of a row stay in one
+    fold. Measured coverage is about the level, and `coverage_bound` gives what is proved.
 
     Parameters
     ----------
     estimator : scikit-learn regressor, optional
-        Its cross-fitted prediction is the axis that is binned, and it gets X as it is. Without
-        one, a single column of numbers or dates is the axis. Any other table is encoded, and the
-        axis is a blend of ridge regression and extra trees. Only a model without one can be saved.
+        Its cross-fitted prediction is the axis that is binned, and it gets the features as they
+        are. Wrap one that is already fitted in `FrozenEstimator`, and fit this on other rows.
+        Without one, a single column of numbers or dates is the axis. Any other table is encoded,
+        and the axis blends a Gaussian process, ridge regression and extra trees. Only a model
+        without one can be saved.
     n_partitions : "auto" or int
         Over all folds. "auto" is 100 up to 2,000 rows, 40 up to 100,000 and 20 beyond.
-    cv : "auto" or int
-        The folds, at least 3. "auto" is 10 where one column of up to 2,000 rows is the axis,
-        and otherwise 5.
+    cv : "auto", int or scikit-learn splitter
+        The folds, at least 3; with a time column, the origins. "auto" is 5, or 10 for up to 2,000
+        rows of one column, or of at most 100 rows or groups. It adds a few to make them equal.
+    confidence_level : float
+        The level of intervals and sets where a call names none. It has no effect on the fit.
     y_bounds : (lowest, highest), optional
         Limits that y cannot pass, such as (0, None); they clip the distribution and the sets.
+    group_column : name or position, optional
+        Rows that share a value are not independent. The intervals are for rows of new groups.
+    time_column : name or position, optional
+        The intervals are for later times. They follow the drift, and widen with the horizon.
+    strata_column : name or position, optional
+        Each value is calibrated apart, so the coverage holds within each. It is a feature too.
+    half_life : "auto", number, Timedelta or None
+        With a time column, the age at which a row counts half; in days, for dates. "auto" chooses
+        it by forecasting forward, and with None no row fades.
     random_state : int, Generator or None
         Draws the folds and the subsamples. The order of the rows changes nothing.
 
@@ -50,8 +73,15 @@ class BaggedBinningRegressor(ConformalRegressor):
     ----------
     n_folds_, n_partitions_ : int
         As used.
+    half_life_ : float or None
+        As used.
     axes_ : list
         Each fold's fitted regressor; empty where x is the axis.
+
+    References
+    ----------
+    Toccaceli (2026), arXiv:2603.22000, for the partitions. Barber, Candès, Ramdas and Tibshirani
+    (2021), Predictive inference with the jackknife+, Annals of Statistics 49, 486-507.
 
     Examples
     --------
@@ -64,110 +94,238 @@ class BaggedBinningRegressor(ConformalRegressor):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Regressor | None = None,
         *,
         n_partitions: int | str = "auto",
-        cv: int | str = "auto",
+        cv: int | str | Splitter | Iterable[tuple[Ints, Ints]] = "auto",
+        confidence_level: float = 0.9,
         y_bounds: Bounds = None,
+        group_column: Column | None = None,
+        time_column: Column | None = None,
+        strata_column: Column | None = None,
+        half_life: float | datetime.timedelta | str | None = "auto",
         random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.n_partitions = n_partitions
         self.cv = cv
+        self.confidence_level = confidence_level
         self.y_bounds = y_bounds
+        self.group_column = group_column
+        self.time_column = time_column
+        self.strata_column = strata_column
+        self.half_life = half_life
         self.random_state = random_state
 
-    def fit(self, X: Any, y: ArrayLike) -> Self:
-        """Fit each fold's partitions, and score its rows under them."""
-        features, y, order = self._read(X, y, 5, self.y_bounds, encode=self.estimator is None)
-        self._plan(len(y))
-        rng = as_rng(self.random_state)
-        fold = rng.permutation(len(y)) % self.n_folds_
-        seeds = rng.integers(2**31, size=self.n_folds_ + 1).tolist()
-
-        self.axes_: list[Any] = []
-        if self.estimator is not None:
-            X = _safe_indexing(self._as_given(X), order)
-            self.axes_, axes = cross_fitting.cross_fit(self.estimator, X, y, fold, seeds[-1])
-
-        def fit_fold(f: int) -> tuple[Any, tuple[Floats, Floats, Floats, Floats]]:
-            held_out, rng, blend = fold == f, np.random.default_rng(seeds[f]), None
-            if self.estimator is not None:
-                x = axes[f]
-            elif self.features_.is_axis:
-                x = features[:, 0]
-            else:
-                x = np.empty(len(y))
-                blend, x[~held_out] = fit_blend(features[~held_out], y[~held_out], rng)
-                x[held_out] = blend.predict(features[held_out])
-            return blend, self._fit_member(x, y, held_out, rng)
-
-        fitted = thread_map(fit_fold, range(self.n_folds_), threaded=len(y) > 2000)
-        self.axes_ += [blend for blend, _ in fitted if blend is not None]
-        self.ensemble_ = Ensemble.of([member for _, member in fitted])
-        self.n_rows_ = len(y)
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit each fold's model, and score its rows under it. A weight of k acts as k copies."""
+        rows, y = self._learn(X, y, gaps=self.estimator is not None)
+        self._fit_rows(rows, y, as_weights(sample_weight, len(y)), self._frame(rows.schema, X))
         return self
 
-    def predict_p(self, X: Any, y: ArrayLike) -> Floats:
-        """The p-value of each row's y. `predict_interval` at 1 - ε holds the y with p > ε."""
-        places = self._rows(X)
-        y = responses(y, len(places))
-        return self._within_bounds(y, self.ensemble_.p_values(places, y))
+    def predict_outside(self, X: Any) -> Bools:
+        """Which rows lie beyond the data: a numeric or date feature is outside its training range,
+        or the time is farther ahead than any forecast that calibrated the model."""
+        rows, _ = self._read(X)
+        outside = self.features_.outside(rows)
+        if self.drift_ is not None and rows.time is not None:
+            outside |= (rows.time < self.drift_.times[0]) | (rows.time > self.drift_.times[-2])
+        return outside
 
-    def _plan(self, n: int) -> None:
-        small = n <= 2000
-        folds = (10 if small and self.features_.is_axis else 5) if self.cv == "auto" else self.cv
-        self.n_folds_ = min(n, as_count(folds, "cv, unless 'auto',", 3))
-        auto = 100 if small else 40 if n <= 100_000 else 20
+    def coverage_bound(self, confidence_level: float | None = None) -> float:
+        """The coverage that is proved for this fit, on average over training samples.
+
+        It holds for a new row, or a row of a new group, and within every stratum. It is 0 with a
+        time column or a splitter of your own. Coverage in practice is about the level.
+        """
+        self._check_fitted()
+        level = self._level(confidence_level)
+        return min(calibration.bound(level) for calibration in self.tables_.calibrations)
+
+    @property
+    def axes_(self) -> list[Regressor | Blend]:
+        axes = [member.axis for member in self.members_ if member.axis is not None]
+        return [axis.model if isinstance(axis, Wrapped) else axis for axis in axes]
+
+    def _fit_rows(
+        self, rows: Records, y: Floats, weights: Floats | None = None, frame: Frame = None
+    ) -> None:
+        n_rows, rng = len(y), as_rng(self.random_state)
+        kept, weights = _distinct_rows(rows, y, np.ones(n_rows) if weights is None else weights)
+        self._begin(rows.schema, y[kept], 5)
+        given = self._given_pairs(rows, y, kept)
+        rows, y, half_life = rows.take(kept), y[kept], self._half_life(rows.schema)
+        frame = None if frame is None else frame.iloc[kept]
+
+        self.features_, features = Features.learn(rows, encode=self.estimator is not None)
+        several = not self.features_.is_axis
+        self.logarithms_ = Logarithms.learn(features) if several else Logarithms()
+        support = Support.learn(y, self.bounds_)
+        lower, upper = support.cell(y, limits=False)
+        latent = (lower + upper) / 2, lower + (upper - lower) * rng.random(len(y))
+        cases = Cases(self._inputs(features), *latent, weights, rows.group, rows.time, frame)
+        strata = np.zeros(len(y), np.intp) if rows.strata is None else rows.strata
+        n_strata = len(rows.schema.strata.labels) + 1 if rows.schema.strata else 1
+        targets = Targets(*support.inner_cell(y), strata, n_strata)
+
+        self.drift_: Drift | None = None
+        self.half_life_: float | None = None
+        if rows.time is None:
+            if cases.units().max() < 2:
+                raise InputError("at least 3 groups are needed to calibrate for a new one")
+            pairs = given or deal(cases.units(), strata, self._folds(cases), self.cv == "auto", rng)
+            recipe = self._recipe(cases, support, features.shape[1], len(pairs), rng)
+            members, calibrations = cross_calibrate(cases, targets, pairs, recipe, not given, rng)
+        else:
+            cuts = origins(
+                rows.time, len(given) or (4 if self.cv == "auto" else self._folds(cases))
+            )
+            recipe = self._recipe(cases, support, features.shape[1], len(cuts), rng)
+            member, calibrations, self.drift_, life = forward_calibrate(
+                replace(cases, groups=None),
+                targets,
+                cuts,
+                recipe,
+                half_life,
+                self.estimator is None,
+                rng,
+            )
+            members, self.half_life_ = [member], life if life < np.inf else None
+        self._assemble(members, calibrations, support, len(y))
+        self.n_rows_ = n_rows
+
+    def _given_pairs(self, rows: Records, y: Floats, kept: Ints) -> Pairs:
+        """The folds of a user's splitter, which sees the rows in the order that they came in.
+
+        Copies go where the first of them goes.
+        """
+        if isinstance(self.cv, str) or not isinstance(self.cv, Splitter | Iterable):
+            return []
+        place = np.full(len(y), -1)
+        place[kept] = np.arange(len(kept))
+        splits = split_with(check_cv(self.cv), cells(rows), y, rows.group)
+        pairs = [tuple(np.sort(place[part][place[part] >= 0]) for part in pair) for pair in splits]
+        if not (usable := [(train, test) for train, test in pairs if len(train) > 1 and len(test)]):
+            raise InputError("cv gave no fold with rows both to train on and to test")
+        return usable
+
+    def _folds(self, cases: Cases) -> int:
+        if self.cv != "auto":
+            return as_count(self.cv, "cv, unless 'auto' or a splitter,", 3)
+        few = self.features_.is_axis or (self.estimator is None and cases.units().max() < 100)
+        return 10 if few and len(cases) <= 2000 else 5
+
+    def _half_life(self, schema: Schema) -> float | None:
+        """In the time column's unit; None if it is to be chosen."""
+        life = self.half_life
+        if life is None or life == "auto":
+            return np.inf if life is None else None
+        if schema.time is None:
+            raise InputError("half_life has no effect without a time_column")
+        if isinstance(life, datetime.timedelta | np.timedelta64):
+            if schema.time.unit != "days":
+                raise InputError("half_life is a duration, and the time column holds plain numbers")
+            life = np.timedelta64(life) / np.timedelta64(1, "D")
+        return as_real(life, "half_life, unless 'auto' or None,", 1e-300)
+
+    def _recipe(
+        self,
+        cases: Cases,
+        support: Support,
+        n_features: int,
+        n_members: int,
+        rng: np.random.Generator,
+    ) -> Recipe:
+        auto = 100 if len(cases) <= 2000 else 40 if len(cases) <= 100_000 else 20
         wanted = auto if self.n_partitions == "auto" else self.n_partitions
-        pairs = as_count(wanted, "n_partitions, unless 'auto',") // (2 * self.n_folds_)
-        self.n_partitions_ = 2 * self.n_folds_ * max(1, pairs)
+        each = 2 * max(1, as_count(wanted, "n_partitions, unless 'auto',") // (2 * n_members))
+        self.n_folds_, self.n_partitions_ = n_members, each * n_members
+        if self.features_.is_axis or not n_features:
+            return Recipe(None, np.arange(0), 0, each)
+        columns, n_numeric = self.logarithms_.evened(n_features), len(self.schema_.numeric)
+        if self.estimator is None:
+            return Recipe(
+                lambda cases, rng: Blend.fit(cases, columns, rng), columns, n_numeric, each
+            )
+        wrapped = Wrapped.of(self.estimator, self.schema_.named, int(rng.integers(2**31)))
 
-    def _fit_member(
-        self, x: Floats, y: Floats, held_out: Bools, rng: np.random.Generator
-    ) -> tuple[Floats, Floats, Floats, Floats]:
-        """One fold's knots and quantile table, and its rows' two kinds of score."""
-        fits = np.flatnonzero(~held_out)
-        fits = fits[canonical_order(x[fits], y[fits])]
-        knots, table = quantile_table(x[fits], y[fits], self.n_partitions_ // self.n_folds_, rng)
-        table = guarded(table.clip(*self.bounds_), y[fits])
-        places, scored = place_among(x[held_out], knots), y[held_out]
-        rarities = rarity_scores(table, rarity_table(table, len(y)), places, scored)
-        return knots, table, depth_scores(table, places, scored), rarities
+        def observed(cases: Cases) -> Cases:
+            return replace(cases, y=support.observed(cases.y))
 
-    def _as_given(self, X: Any) -> Any:
-        """X for the user's estimator: a frame under the training names, or else an array."""
-        table, roles = self.features_.table(X, type(self).__name__), self.features_.roles
-        if roles.named:
-            return table.set_axis(roles.columns, axis=1)
-        return table.infer_objects().to_numpy()
+        def fit_axis(cases: Cases, rng: np.random.Generator) -> tuple[Axis, Floats]:
+            return wrapped.fit(observed(cases), rng)
 
-    def _locate(self, X: Any) -> Floats:
-        if self.estimator is not None:
-            X = self._as_given(X)
-            return self.ensemble_.locate([cross_fitting.predict(model, X) for model in self.axes_])
-        features = self.features_.numbers(X, type(self).__name__)
-        axes = thread_map(lambda blend: blend.predict(features), self.axes_, len(features) > 500)
-        return self.ensemble_.locate(axes or [features[:, 0]] * self.n_folds_)
+        wrapped.refuse_its_own_rows(observed(cases), rng)
+        return Recipe(fit_axis, columns, n_numeric, each)
 
-    def _mean(self, rows: Floats) -> Floats:
-        return distribution.mean(self.ensemble_, rows)
+    def _assemble(
+        self, members: list[Member], calibrations: list[Calibration], support: Support, n: int
+    ) -> None:
+        self.members_ = members
+        self.tables_ = Tables(np.vstack([m.table for m in members]), calibrations, support, n)
 
-    def _quantiles(self, rows: Floats, q: Floats) -> Floats:
-        return distribution.quantiles(self.ensemble_, rows, q)
+    def _inputs(self, features: Floats) -> Floats:
+        """With no feature at all, the axis is a constant."""
+        inputs = (
+            self.logarithms_.extend(features) if features.shape[1] else np.zeros((len(features), 1))
+        )
+        return np.ascontiguousarray(inputs)
 
-    def _cdf(self, rows: Floats, t: Floats) -> Floats:
-        return distribution.cdf(self.ensemble_, rows, t[None])
+    def _frame(self, schema: Schema, X: Any) -> Frame:
+        return None if self.estimator is None else schema.select(X, type(self).__name__)
 
-    def _cdf_around(self, rows: Floats, y: Floats) -> tuple[Floats, Floats]:
-        both = distribution.cdf(self.ensemble_, rows, np.c_[np.nextafter(y, -np.inf), y])
-        return both.min(axis=1), both[:, 1]
+    def _distribution(self, rows: Records, frame: Frame = None) -> Predictive:
+        inputs = self._inputs(self.features_.matrix(rows))
+        located = np.empty((len(rows), len(self.members_), 3))
+        starts = np.cumsum([0, *(len(member.table) for member in self.members_)])
 
-    def _crps(self, rows: Floats, y: Floats) -> Floats:
-        return distribution.crps(self.ensemble_, rows, y)
+        def locate(f: int) -> None:
+            member = self.members_[f]
+            located[:, f] = member.locate(member.place(inputs, frame), inputs)
+            located[:, f, 0] += starts[f]
 
-    def _intervals(self, rows: Floats, levels: Floats) -> Floats:
-        return self.ensemble_.intervals(rows, levels)
+        thread_map(locate, range(len(self.members_)), frame is None and inputs.size > 5000)
+        predictive = Predictive(self.tables_, located, rows.strata)
+        if self.drift_ is None:
+            return predictive
+        time = np.full(len(rows), self.drift_.next_time) if rows.time is None else rows.time
+        return predictive.moved(*self.drift_.at(time))
 
-    def _sets(self, rows: Floats, level: float) -> list[Floats]:
-        return density_sets(self.ensemble_, rows, level)
+    def _fitted_state(self) -> State:
+        return {
+            "logarithms": asdict(self.logarithms_),
+            "members": [member.to_state() for member in self.members_],
+            "calibrations": [asdict(calibration) for calibration in self.tables_.calibrations],
+            "support": asdict(self.tables_.support),
+            "n_distinct": self.tables_.n_rows,
+            "drift": self.drift_ and asdict(self.drift_),
+            "half_life": self.half_life_,
+            "n_folds": self.n_folds_,
+            "n_partitions": self.n_partitions_,
+        }
+
+    def _restore(self, state: State) -> None:
+        self.logarithms_ = Logarithms(**state["logarithms"])
+        self.drift_, self.half_life_ = (
+            state["drift"] and Drift(**state["drift"]),
+            state["half_life"],
+        )
+        self.n_folds_, self.n_partitions_ = state["n_folds"], state["n_partitions"]
+        members = [Member.from_state(member) for member in state["members"]]
+        calibrations = [Calibration(**calibration) for calibration in state["calibrations"]]
+        self._assemble(members, calibrations, Support(**state["support"]), state["n_distinct"])
+
+
+def _distinct_rows(rows: Records, y: Floats, weights: Floats) -> tuple[Ints, Floats]:
+    """One copy of each row with any weight, in an order of their own, and the copies' total weight.
+
+    With a time column the order is that of time.
+    """
+    kept = np.flatnonzero(weights > 0)
+    units = repeated_rows(cells(rows)[kept], y[kept])
+    kept, totals = kept[np.unique(units, return_index=True)[1]], np.bincount(units, weights[kept])
+    order = np.argsort(totals, kind="stable")
+    order = order[row_order(rows.take(kept[order]), y[kept[order]])]
+    if rows.time is not None:
+        order = order[np.argsort(rows.time[kept[order]], kind="stable")]
+    return kept[order], totals[order] / totals.min()

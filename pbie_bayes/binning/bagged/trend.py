@@ -9,20 +9,15 @@ from typing import Self
 
 import numpy as np
 
-from pbie_bayes.binning.kernels import kernel
+from pbie_bayes.binning.bagged import constants
 from pbie_bayes.binning.partition.cuts import bin_of_sorted
 from pbie_bayes.inputs.arrays import Floats, Ints
+from pbie_bayes.runner.kernels import kernel
 
 STRENGTHS = 10.0 ** np.arange(-9, 1.1, 0.5)
 """The weights of the penalty, per row, that are averaged over."""
 
-HUBER = 1.5
-"""A residual of more than this many mean deviations pulls on the trend no harder."""
-
-CAP = 5.0
-"""Nor does one of more than this many pull harder on the spread."""
-
-WILD = 2.0
+FENCE = 2.0
 """Responses are fitted as if no farther outside the central 98% than this many times its width."""
 
 PASSES = 3
@@ -37,34 +32,29 @@ class Trend:
     spread: Floats
 
     def centre_at(self, x: Floats) -> Floats:
-        """Beyond the knots the trend goes on straight."""
-        knots, centre = self.knots, self.centre
-        if len(knots) == 1:
-            return np.full(len(x), centre[0])
-        # The last knots may lie too close together for their slope to be carried far.
-        reach = (knots[-1] - knots[0]) / 10
-        inner = np.interp([knots[0] + reach, knots[-1] - reach], knots, centre)
-        below = np.maximum(knots[0] - x, 0) / reach * (centre[0] - inner[0])
-        above = np.maximum(x - knots[-1], 0) / reach * (centre[-1] - inner[1])
-        return np.interp(x, knots, centre) + below + above
+        """Beyond the knots the trend stays as it is."""
+        return np.interp(x, self.knots, self.centre)
 
     def spread_at(self, x: Floats) -> Floats:
         """Beyond the knots the spread stays as it is."""
         return np.interp(x, self.knots, self.spread)
 
 
-def fit_trend(x: Floats, y: Floats) -> tuple[Trend, Floats, Floats]:
-    """For rows in order of x: the trend, each row's leave-one-out residual and its spread."""
+def fit_trend(x: Floats, y: Floats, design_effect: float = 1.0) -> tuple[Trend, Floats, Floats]:
+    """For rows in order of x: the trend, each row's leave-one-out residual and its spread.
+
+    `design_effect` rows count as one independent row in the choice of the penalty.
+    """
     n, ordered = len(y), np.sort(y)
     level, low, high = ordered[[n // 2, 1 + n // 100, n - 2 - n // 100]]
     # A wild response would otherwise set the scale on which all the others are judged.
-    tamed = y.clip(low - WILD * (high - low), high + WILD * (high - low))
+    tamed = y.clip(low - FENCE * (high - low), high + FENCE * (high - low))
     unit = float(np.abs(tamed - level).mean())
     if unit == 0 or x[0] == x[-1] or len(x) < 6:
         unit = float(np.abs(y - level).mean())
         flat = Trend(x[:1], np.array([level]), np.array([unit]))
         return flat, y - level, np.full(len(x), unit or 1.0)
-    basis, z = _Basis.of(x), (tamed - level) / unit
+    basis, z = _Basis.of(x, design_effect), (tamed - level) / unit
     weights, spread = np.ones(len(x)), np.ones(len(x))
     for _ in range(PASSES):
         centre, fitted, leverage = basis.smooth(z, weights, basis.penalties[:2])
@@ -72,11 +62,11 @@ def fit_trend(x: Floats, y: Floats) -> tuple[Trend, Floats, Floats]:
         # One scoring step of a gamma regression of |residual|, on the log scale.
         deviation = np.abs(residuals) / spread + 1e-9
         typical = deviation.mean()
-        working = np.log(spread * typical) + np.minimum(deviation / typical, CAP) - 1
+        working = np.log(spread * typical) + np.minimum(deviation / typical, constants.CAP) - 1
         log_spread = basis.smooth(working, np.ones(len(x)), basis.penalties)[0]
         at_knots = np.exp(log_spread.clip(working.min(), working.max()))
         spread = basis.between(at_knots)
-        weights = spread**-1.5 / np.maximum(1, np.abs(residuals) / (HUBER * spread))
+        weights = spread**-1.5 / np.maximum(1, np.abs(residuals) / (constants.HUBER * spread))
     trend = Trend(basis.knots, level + unit * centre, unit * at_knots)
     return trend, unit * residuals + (y - tamed), unit * spread
 
@@ -90,9 +80,10 @@ class _Basis:
     along: Floats
     penalties: Floats
     """Curvature in x, curvature in the rank of x, and slope in that rank; each as three bands."""
+    design_effect: float
 
     @classmethod
-    def of(cls, x: Floats) -> Self:
+    def of(cls, x: Floats, design_effect: float = 1.0) -> Self:
         n = len(x)
         count = min(n, int(np.clip(3 * np.sqrt(n), 24, 200)))
         knots = x[np.arange(count) * (n - 1) // (count - 1)]
@@ -102,7 +93,9 @@ class _Basis:
         left = bin_of_sorted(x, np.append(knots[:-1], np.inf))
         along = (x - knots[left]) / np.diff(knots)[left]
         rank = (x.searchsorted(knots) + x.searchsorted(knots, "right")) / (2 * n)
-        return cls(knots, left, along, _penalties((knots - x[0]) / (x[-1] - x[0]), rank))
+        return cls(
+            knots, left, along, _penalties((knots - x[0]) / (x[-1] - x[0]), rank), design_effect
+        )
 
     def between(self, at_knots: Floats) -> Floats:
         return at_knots[self.left] + self.along * np.diff(at_knots)[self.left]
@@ -110,7 +103,10 @@ class _Basis:
     def smooth(
         self, y: Floats, weights: Floats, penalties: Floats
     ) -> tuple[Floats, Floats, Floats]:
-        return _smooth(self.left, self.along, y, weights / weights.mean(), penalties, STRENGTHS)
+        count, weights = max(6.0, len(y) / self.design_effect), weights / weights.mean()
+        return _smooth(
+            self.left, self.along, y, weights, penalties, STRENGTHS, count, constants.FREEDOM_COST
+        )
 
 
 @kernel
@@ -136,11 +132,19 @@ def _penalties(position: Floats, rank: Floats) -> Floats:
 
 @kernel
 def _smooth(
-    left: Ints, along: Floats, y: Floats, weights: Floats, penalties: Floats, strengths: Floats
+    left: Ints,
+    along: Floats,
+    y: Floats,
+    weights: Floats,
+    penalties: Floats,
+    strengths: Floats,
+    count: float,
+    cost: float,
 ) -> tuple[Floats, Floats, Floats]:
     """The averaged fit at the knots and at the rows, and each row's leverage.
 
-    A fit with residual sum of squares R and t degrees of freedom weighs (R / (n - t)²)^(-n/2).
+    A fit with residual sum of squares R and t degrees of freedom weighs (R / (m - c t)²)^(-m/2),
+    where m is the `count` of independent rows and c the `cost` of a degree of freedom.
     """
     n, size = len(y), penalties.shape[2]
     gram, moment, squares = np.zeros((3, size)), np.zeros(size), 0.0
@@ -163,8 +167,10 @@ def _smooth(
                 c = solved[0, j]
                 error += c * (gram[0, j] * c + 2 * gram[1, j] * solved[0, j + 1] - 2 * moment[j])
                 freedom += gram[0, j] * solved[1, j] + 2 * gram[1, j] * solved[2, j]
-            spare = max(n - 1.4 * freedom, 0.01)  # plain GCV is prone to fit too closely
-            score = n / 2 * np.log((max(error, 0.0) + 1e-14 * squares + 1e-300) / (spare * spare))
+            spare = max(count - cost * freedom, 0.01)
+            score = (
+                count / 2 * np.log((max(error, 0.0) + 1e-14 * squares + 1e-300) / (spare * spare))
+            )
             if not (0 < freedom < size + 1 and score < np.inf):
                 continue  # this penalty was too stiff to solve for
             kept, added = np.exp(min(score - least, 0.0)), np.exp(min(least - score, 0.0))

@@ -7,10 +7,8 @@ from typing import Self
 import numpy as np
 
 from pbie_bayes.inputs.arrays import Floats, Ints
-from pbie_bayes.results.storable import storable
 
 
-@storable("bins")
 @dataclass(frozen=True)
 class Bins:
     """Bin b holds `responses[offsets[b]:offsets[b + 1]]`, in rising order."""
@@ -23,7 +21,7 @@ class Bins:
         """From each row's bin and response."""
         offsets = np.append(0, np.cumsum(np.bincount(labels, minlength=n_bins)))
         by_y = np.argsort(y)
-        return cls(y[by_y[np.argsort(labels[by_y].astype(np.int16), kind="stable")]], offsets)
+        return cls(y[by_y[np.argsort(_narrow(labels[by_y]), kind="stable")]], offsets)
 
     @property
     def counts(self) -> Ints:
@@ -74,6 +72,11 @@ class Bins:
 
 def rows_by_bin(labels: Ints) -> Iterator[tuple[int, Ints]]:
     """Each bin that occurs among the labels, with the positions at which it does."""
-    order = np.argsort(labels.astype(np.int16), kind="stable")
+    order = np.argsort(_narrow(labels), kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
         yield int(labels[rows[0]]), rows
+
+
+def _narrow(labels: Ints) -> np.ndarray:
+    """The labels in their smallest type, which NumPy sorts in linear time up to 16 bits."""
+    return labels.astype(np.min_scalar_type(labels.max(initial=0)))

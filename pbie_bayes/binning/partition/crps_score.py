@@ -12,8 +12,8 @@ falls away from the median, and the ends of {p > ε} are order statistics of the
 
 import numpy as np
 
-from pbie_bayes.binning.kernels import kernel
 from pbie_bayes.inputs.arrays import Floats, Ints
+from pbie_bayes.runner.kernels import kernel
 
 _ROUNDING = 16 * np.finfo(float).eps
 

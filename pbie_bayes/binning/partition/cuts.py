@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from pbie_bayes.binning.kernels import kernel
 from pbie_bayes.binning.partition.sweep import first_groups, sweep
 from pbie_bayes.inputs.arrays import Bools, Floats, Ints
+from pbie_bayes.runner.kernels import kernel
 
 
 @dataclass(frozen=True)

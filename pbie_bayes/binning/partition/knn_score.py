@@ -15,10 +15,10 @@ from typing import Self
 
 import numpy as np
 
-from pbie_bayes.binning.kernels import kernel
 from pbie_bayes.binning.partition.selection import fitting_rows
 from pbie_bayes.binning.sets import merge, needed_count
 from pbie_bayes.inputs.arrays import Floats, Ints
+from pbie_bayes.runner.kernels import kernel
 
 CHOICES = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50)
 """The values of k that cross-validation tries."""

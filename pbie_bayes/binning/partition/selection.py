@@ -5,11 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from pbie_bayes.binning.kernels import thread_map
 from pbie_bayes.binning.partition.cuts import Partitions, Sample, candidate_edges
 from pbie_bayes.inputs.arrays import Bools, Floats, Ints
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.results.storable import storable
+from pbie_bayes.runner.kernels import thread_map
 
 EXACT_LIMIT = 20_000
 """Up to this many distinct x, every cut is considered."""
@@ -21,7 +20,6 @@ MAX_BINS = 1000
 """The most bins that can be asked for, or reached by widening."""
 
 
-@storable("partition")
 @dataclass(frozen=True)
 class Partition:
     """The chosen partition, and the two curves over K from which it was chosen."""

@@ -12,8 +12,8 @@ is O(groups × K). Every sum is of non-negative terms, so nothing is lost to can
 
 import numpy as np
 
-from pbie_bayes.binning.kernels import kernel
 from pbie_bayes.inputs.arrays import Floats, Ints
+from pbie_bayes.runner.kernels import kernel
 
 TILE = 64
 """Inner loops have this fixed length, a power of two, so that they compile to vector code."""

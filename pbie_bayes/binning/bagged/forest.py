@@ -1,0 +1,113 @@
+"""Extra trees, grown by scikit-learn and kept in plain arrays.
+
+`ExtraTreesRegressor` cannot bag whole groups, and cannot be stored without pickle.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from pbie_bayes.binning.bagged import constants
+from pbie_bayes.binning.bagged.cases import Cases
+from pbie_bayes.inputs.arrays import Floats, Ints
+from pbie_bayes.runner.kernels import kernel
+
+TREE_ROWS = 20_000
+"""The most rows drawn for one tree, which bounds its size."""
+
+_NODE = np.dtype([("threshold", "f4"), ("feature", "u4"), ("right", "u4")])
+_BLOCK = 16
+
+
+@dataclass(frozen=True)
+class Forest:
+    """A sum of trees, whose nodes lie end to end from each of `roots`."""
+
+    roots: Ints
+    feature: np.ndarray
+    """What each node tests; negative at a leaf."""
+    value: Floats
+    """A node's threshold, or a leaf's contribution."""
+    right: np.ndarray
+    """Nodes from a node to its right child. Its left child is the next node."""
+
+    @classmethod
+    def grow(cls, cases: Cases, target: Floats, rng: np.random.Generator) -> tuple[Self, Floats]:
+        """The mean of trees that each see two thirds of the units, and its out-of-bag values."""
+        from sklearn.tree import ExtraTreeRegressor
+
+        single, units = _single(cases.inputs), cases.units()
+        n, n_units, unit = len(cases), units.max() + 1, target.std() or 1.0
+        totals, votes, trees = np.zeros(n), np.zeros(n), []
+        state = np.random.RandomState(rng.integers(2**32))
+        for _ in range(constants.N_TREES):
+            bag = (rng.permutation(n_units) < max(1, 2 * n_units // 3))[units]
+            seen, unseen = np.flatnonzero(bag), np.flatnonzero(~bag)
+            if len(seen) > TREE_ROWS:
+                seen = rng.choice(seen, TREE_ROWS, replace=False)
+            leaf = 1 + len(seen) // 1000
+            learner = ExtraTreeRegressor(
+                min_samples_leaf=leaf, max_features=0.7, random_state=state
+            )
+            learner.fit(single[seen], target[seen] / unit, cases.weights[seen], check_input=False)
+            trees.append(learner.tree_)
+            totals[unseen] += trees[-1].predict(single[unseen]).ravel()
+            votes[unseen] += 1
+        share = unit / len(trees)
+        forest = cls(
+            np.cumsum([0, *(tree.node_count for tree in trees[:-1])]),
+            np.concatenate([tree.feature for tree in trees]).astype(np.int16),
+            np.concatenate(
+                [np.where(t.feature < 0, share * t.value.ravel(), t.threshold) for t in trees]
+            ),
+            np.concatenate([t.children_right - np.arange(t.node_count) for t in trees]).astype(
+                np.int32
+            ),
+        )
+        return forest, unit * totals / votes.clip(1)
+
+    def scaled(self, factor: float) -> "Forest":
+        """The forest that predicts `factor` times as much."""
+        value = np.where(self.feature < 0, factor * self.value, self.value)
+        return Forest(self.roots, self.feature, value, self.right)
+
+    def predict(self, inputs: Floats) -> Floats:
+        """One value per row."""
+        return _sum_trees(_single(inputs), self.roots, self._nodes, self.value)
+
+    @cached_property
+    def _nodes(self) -> np.ndarray:
+        """Each leaf leads to itself, and each threshold is rounded down to single precision."""
+        leaf, nodes = self.feature < 0, np.empty(len(self.feature), _NODE)
+        exact = np.where(leaf, -np.inf, self.value)
+        near = exact.astype(np.float32)
+        nodes["threshold"] = np.where(near > exact, np.nextafter(near, np.float32(-np.inf)), near)
+        nodes["feature"], nodes["right"] = self.feature * ~leaf, self.right * ~leaf
+        return nodes
+
+
+def _single(inputs: Floats) -> np.ndarray:
+    return np.array(inputs.clip(-1e38, 1e38), np.float32, order="C")
+
+
+@kernel
+def _sum_trees(single: np.ndarray, roots: Ints, nodes: np.ndarray, value: Floats) -> Floats:
+    """A block of rows descends each tree in step and without branches, so their loads overlap."""
+    totals, at, one = np.zeros(len(single)), np.empty(_BLOCK, np.uint32), np.uint32(1)
+    for root in roots:
+        for start in range(0, len(single), _BLOCK):
+            block = single[start : start + _BLOCK]
+            at[:], moved = root, one
+            while moved:
+                moved = np.uint32(0)
+                for row in range(len(block)):
+                    node = nodes[at[row]]
+                    left = np.uint32(block[row, node.feature] <= node.threshold)
+                    step = np.uint32(left + (one - left) * node.right)
+                    at[row] += step
+                    moved = np.uint32(moved | step)
+            for row in range(len(block)):
+                totals[start + row] += value[at[row]]
+    return totals

@@ -1,0 +1,142 @@
+"""Calibrate for later times: every score is the error of a forecast made from earlier rows.
+
+The response is a function of the features plus a level that drifts. A member is fitted to rows
+that fade with age, and the level is forecast from its residuals by exponential smoothing, with and
+without a slope. At several origins in the past the whole fit is repeated, and forecasts every
+later row. Their errors choose the smoothers for each horizon, give the growth of the error with
+the horizon, and are the calibration scores. Nothing is proved: the future may not be like the past.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pbie_bayes.binning.bagged.calibration import Calibration
+from pbie_bayes.binning.bagged.cases import Cases
+from pbie_bayes.binning.bagged.drift import Drift, Path, calibrate_drift
+from pbie_bayes.binning.bagged.folds import Targets
+from pbie_bayes.binning.bagged.member import Member, Recipe
+from pbie_bayes.binning.bagged.table import DECILE, MIDDLE, column_of, moved
+from pbie_bayes.binning.bagged.trend import fit_trend
+from pbie_bayes.binning.ridge import fit_ridge
+from pbie_bayes.inputs.arrays import Floats, Ints
+from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.inputs.splits import forward_cuts
+from pbie_bayes.runner.kernels import thread_map
+
+FIRST_ORIGIN = 0.35
+"""The share of the rows before the first origin."""
+
+PILOT_ROWS = 2000
+HALF_LIVES = (np.inf, 1 / 4, 1 / 16)
+"""The half-lives tried, as shares of the time that the rows span."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How fast rows fade, and whether a baseline in time is taken out before the features act."""
+
+    half_life: float
+    baseline: bool
+
+    def prepare(self, cases: Cases) -> tuple[Cases, Floats]:
+        """For rows in order of time: the rows to fit, faded and less the baseline; and that."""
+        assert cases.time is not None
+        fading = 0.5 ** np.minimum((cases.time[-1] - cases.time) / self.half_life, 20)
+        level = np.zeros(len(cases))
+        if self.baseline:
+            # Differences between successive rows are free of the level (Yatchew 1997).
+            slopes = fit_ridge(np.diff(cases.inputs, axis=0), np.diff(cases.y))[0].slopes
+            level = fit_trend(cases.time, cases.y - cases.inputs @ slopes)[0].centre_at(cases.time)
+        weights = cases.weights * fading
+        return replace(
+            cases, y=cases.y - level, jittered=cases.jittered - level, weights=weights
+        ), level
+
+
+def origins(time: Floats, n_origins: int) -> Ints:
+    """For rising times, the rows at which the fit is repeated, and then their count."""
+    cuts = forward_cuts(
+        time, n_origins, max(8, min(int(FIRST_ORIGIN * len(time)), time.searchsorted(time[-1])))
+    )
+    if len(cuts) < 2 or len(time) < 20:
+        raise InputError(
+            "calibrating forward in time needs at least 20 rows, with 8 before the last time: "
+            "add rows, or leave out the time column"
+        )
+    return cuts
+
+
+def forward_calibrate(
+    cases: Cases,
+    targets: Targets,
+    cuts: Ints,
+    recipe: Recipe,
+    half_life: float | None,
+    baseline: bool,
+    rng: np.random.Generator,
+) -> tuple[Member, list[Calibration], Drift, float]:
+    """For rows in order of time: the last member, its calibration, the drift and the half-life.
+
+    A `half_life` of None is chosen here. Without `baseline`, none is taken out.
+    """
+    assert cases.time is not None
+    time, seeds = cases.time, rng.integers(2**31, size=len(cuts)).tolist()
+    plan = _choose_plan(cases, cuts, half_life, baseline)
+
+    def fit(k: int) -> tuple[Member, Floats, Floats, Path]:
+        past, level = plan.prepare(cases.take(np.arange(cuts[k])))
+        member, z = Member.fit(past, recipe, np.random.default_rng(seeds[k]))
+        if cuts[k] < len(cases):
+            later = cases.take(np.arange(cuts[k], len(cases)))
+            z = np.r_[z, member.place(later.inputs, later.frame)]
+        located = member.locate(z, cases.inputs)
+        low, median, high = (
+            column_of(member.table, located, MIDDLE + d) for d in (-DECILE, 0, DECILE)
+        )
+        spread = (high - low) / 3.2  # the mean absolute deviation, if normal
+        spread = np.maximum(spread, 1e-9 * (spread.max() or 1.0))
+        return member, located, level, Path(cases.jittered - median, spread, cuts[k])
+
+    members, located, levels, paths = zip(
+        *thread_map(fit, range(len(cuts)), len(cases) > 2000), strict=True
+    )
+    drift, trials = calibrate_drift(time, paths, levels[-1])
+    scores = []
+    for k, trial in enumerate(trials):
+        at = moved(members[k].table, located[k][trial.rows], trial.shift, trial.stretch)
+        scores.append(np.c_[targets.scores(members[k], at, trial.rows), cases.weights[trial.rows]])
+    pooled, rows = np.vstack(scores), np.concatenate([trial.rows for trial in trials])
+    calibrations = []
+    for stratum in range(targets.n_strata):
+        inside = targets.strata[rows] == stratum
+        own = pooled[inside, 2].sum() / max(1, len(np.unique(rows[inside])))
+        calibrations.append(Calibration.of([pooled[inside]], own, 0, 1.0, False))
+    return members[-1], calibrations, drift, plan.half_life
+
+
+def _choose_plan(cases: Cases, cuts: Ints, half_life: float | None, baseline: bool) -> Plan:
+    """The plan under which ridge regression forecasts best, on a thinned sample of the rows."""
+    assert cases.time is not None
+    stride = 1 + len(cases) // PILOT_ROWS
+    lives = [half_life] if half_life else np.ptp(cases.time) * np.array(HALF_LIVES)
+    plans = [Plan(float(life), based) for life in lives for based in sorted({False, baseline})]
+    if not np.ptp(cases.inputs, axis=0).any():
+        return Plan(float(lives[0]), baseline)
+    some, ends = cases.take(np.arange(0, len(cases), stride)), np.maximum(-(-cuts // stride), 4)
+
+    def error(plan: Plan) -> float:
+        assert some.time is not None
+        paths = []
+        for end in ends:
+            past, _ = plan.prepare(some.take(np.arange(end)))
+            linear = fit_ridge(past.inputs, past.y, past.weights)[0]
+            paths.append(Path(some.y - linear.predict(some.inputs), np.ones(len(some)), end))
+        trials = calibrate_drift(some.time, paths, np.zeros(len(some)))[1]
+        errors = [
+            np.abs(path.residuals[t.rows] - t.shift) for path, t in zip(paths, trials, strict=False)
+        ]
+        return float(np.sqrt(np.concatenate(errors)).mean())
+
+    # A later plan, which forgets more, must be clearly better.
+    return plans[int(np.argmin([error(plan) * 1.003**k for k, plan in enumerate(plans)]))]

@@ -1,0 +1,206 @@
+"""Gaussian-process regression of a power of y, with a length scale for each feature.
+
+The covariance of rows u and v is a linear part plus a Matérn 3/2 part,
+
+    k(u, v) = Σⱼ aⱼ uⱼ vⱼ + s (1 + r) exp(-r),    r² = Σⱼ bⱼ (uⱼ - vⱼ)².
+
+a, b, s and the noise climb the marginal likelihood of a few hundred rows. Those rows then serve as
+inducing points, so that time is linear in the rows. scikit-learn's `GaussianProcessRegressor`
+has no inducing points, and holds an (n, n, features) array of gradients.
+
+References
+----------
+Rasmussen and Williams (2006), Gaussian Processes for Machine Learning, sections 5.4 and 8.3.
+Box and Cox (1964), An analysis of transformations, JRSS B 26, 211-252.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import cholesky, lapack, solve_triangular
+
+from pbie_bayes.binning.bagged import constants
+from pbie_bayes.binning.bagged.cases import Cases
+from pbie_bayes.binning.ridge import Linear, fit_ridge
+from pbie_bayes.inputs.arrays import Floats, Ints, State
+from pbie_bayes.runner.kernels import kernel
+
+FITTED_ROWS = 8000
+"""The most rows whose responses the process fits. The others are as good as held out."""
+
+MAX_COLUMNS = 24
+"""The most features in the Matérn part: those with the shortest length scales."""
+
+
+@dataclass(frozen=True)
+class Power:
+    """Box and Cox's transformation of y - `origin`, continued straight beyond `low` and `high`."""
+
+    power: float
+    origin: float
+    low: float
+    high: float
+
+    @classmethod
+    def choose(cls, cases: Cases) -> Self:
+        """The power under which ridge regression has the best held-out Laplace likelihood."""
+        y, span = cases.y, np.ptp(cases.y) or 1.0
+        origin = 0.0 if y.min() > span / 1e4 else y.min() - (y.std() or 1.0) / 4
+        options = [cls(power, origin, y.min(), y.max()) for power in constants.POWERS]
+
+        def loss(option: Power) -> float:
+            z = option.forward(y)
+            error = np.abs(z - fit_ridge(cases.inputs, z, cases.weights, cases.groups)[1]).mean()
+            return error * np.exp((1 - option.power) * np.log(y - origin).mean())
+
+        return min(options, key=loss)
+
+    def forward(self, y: Floats) -> Floats:
+        """For y within `low` and `high`."""
+        return (
+            (y - self.origin) ** self.power / self.power if self.power else np.log(y - self.origin)
+        )
+
+    def back(self, z: Floats) -> Floats:
+        """The inverse, for any z."""
+        inner = z.clip(*self.forward(np.array([self.low, self.high])))
+        y = (self.power * inner) ** (1 / self.power) if self.power else np.exp(inner)
+        return self.origin + y + (z - inner) * y ** (1 - self.power)
+
+
+@dataclass(frozen=True)
+class Process:
+    """The posterior mean: `power.back` of a linear part plus Σᵢ weightsᵢ (1 + rᵢ) exp(-rᵢ)."""
+
+    power: Power
+    linear: Linear
+    columns: Ints
+    scales: Floats
+    """√b for each of `columns`."""
+    centres: np.ndarray
+    """The scaled inducing points, (columns, points), in single precision."""
+    weights: Floats
+
+    @classmethod
+    def fit(cls, cases: Cases, columns: Ints, rng: np.random.Generator) -> tuple[Self, Floats]:
+        """The process, and each row's prediction without it or its group.
+
+        `columns` are the inputs of the Matérn part. The linear part has them all.
+        """
+        order, power = rng.permutation(len(cases)), Power.choose(cases)
+        few, fitted = cases.take(order[: constants.KERNEL_ROWS]), cases.take(order[:FITTED_ROWS])
+        z = power.forward(few.y)
+        b, a, signal, noise = _climb(few, columns, (z - z.mean()) / (z.std() or 1.0))
+        kept = np.argsort(-b)[:MAX_COLUMNS]
+        columns, scales = columns[kept], np.sqrt(b[kept])
+        points = constants.KERNEL_ROWS // (1 if cases.groups is None else 3)
+        centres = (few.inputs[:points, columns] * scales).astype(np.float32).astype(float)
+
+        # With K = L Lᵀ among the centres, the process is ridge regression on K(rows, centres) L⁻ᵀ.
+        root = cholesky(_matern(centres, centres)[0] + 1e-5 * np.eye(len(centres)), lower=True)
+        whiten = np.sqrt(signal) * solve_triangular(root, np.eye(len(root)), lower=True).T
+        basis = _matern(fitted.inputs[:, columns] * scales, centres)[0] @ whiten
+        ridge, left_out = fit_ridge(
+            np.c_[fitted.inputs * np.sqrt(a), basis],
+            power.forward(fitted.y),
+            fitted.weights,
+            fitted.groups,
+            noise
+            / len(fitted)
+            * (np.array([0.5, 1, 2]) if cases.groups is None else 4.0 ** np.arange(4)),
+        )
+        linear = Linear(ridge.intercept, ridge.slopes[: len(a)] * np.sqrt(a))
+        stored = np.array(centres.T, np.float32, order="C")
+        process = cls(power, linear, columns, scales, stored, whiten @ ridge.slopes[len(a) :])
+        held_out = np.empty(len(cases))
+        held_out[order] = np.r_[
+            power.back(left_out), process.predict(cases.inputs[order[FITTED_ROWS:]])
+        ]
+        return process, held_out
+
+    def predict(self, inputs: Floats) -> Floats:
+        """One value per row, the same whatever other rows come with it."""
+        points = np.array(
+            (inputs[:, self.columns] * self.scales).clip(-1e9, 1e9), np.float32, order="C"
+        )
+        smooth = _sum_matern(points, self.centres, self.weights)
+        return self.power.back(self.linear.predict(inputs) + smooth)
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """The inverse of `asdict`."""
+        return cls(
+            **state | {"power": Power(**state["power"]), "linear": Linear(**state["linear"])}
+        )
+
+
+def _climb(cases: Cases, columns: Ints, z: Floats) -> tuple[Floats, Floats, float, float]:
+    """b, a, s and the noise variance, after `KERNEL_STEPS` resilient steps on their logarithms.
+
+    The gradient in θ is tr((α αᵀ - K⁻¹) ∂K/∂θ) / 2 with α = K⁻¹ z. The logarithms of b, and those
+    of a, have unit normal priors about their own mean. Groups add an effect that their rows share.
+    """
+    inputs, (n, width), d = cases.inputs, cases.inputs.shape, len(columns)
+    units, spread = cases.units(), cases.weights.mean() / cases.weights
+    shared = (units[:, None] == units) * float(cases.groups is not None)
+    theta = np.log(np.r_[np.full(d, 0.3 / d), np.full(width, 0.3 / width), 0.5, 0.15, 0.15])
+    steps, before = np.full(len(theta), 0.5), np.zeros(len(theta))
+    for _ in range(constants.KERNEL_STEPS):
+        b, a, (signal, noise, effect) = np.split(np.exp(theta), [d, d + width])
+        points = inputs[:, columns] * np.sqrt(b)
+        matern, decay = _matern(points, points)
+        K = signal * matern + (inputs * a) @ inputs.T + effect * shared + 1
+        K[np.diag_indices(n)] += noise * spread
+        inverse = lapack.dpotri(cholesky(K, lower=True, check_finite=False), lower=True)[0]
+        inverse += np.tril(inverse, -1).T
+        alpha = inverse @ z
+        W = np.outer(alpha, alpha) - inverse
+        G = -signal * W * decay
+        gradient = (
+            0.5
+            * np.r_[
+                G.sum(axis=1) @ points**2 - (G @ points * points).sum(axis=0),
+                a * (W @ inputs * inputs).sum(axis=0),
+                signal * np.vdot(W, matern),
+                noise * W.diagonal() @ spread,
+                effect * np.vdot(W, shared),
+            ]
+        )
+        for part in (slice(d), slice(d, d + width)):
+            gradient[part] -= theta[part] - theta[part].mean()
+        direction = np.sign(gradient) * (np.abs(gradient) > 1e-9)
+        steps *= np.where(direction * before < 0, 0.5, np.where(direction * before > 0, 1.2, 1))
+        theta, before = theta + steps * direction, direction
+    b, a, (signal, noise, _) = np.split(np.exp(theta), [d, d + width])
+    return b, a, signal, noise
+
+
+def _matern(points: Floats, centres: Floats) -> tuple[Floats, Floats]:
+    """(1 + r) exp(-r) and exp(-r), for the distance r from each point to each centre."""
+    squares = np.square(points).sum(axis=1)[:, None] + np.square(centres).sum(axis=1)
+    r = np.sqrt((squares - 2 * points @ centres.T).clip(0))
+    decay = np.exp(-r)
+    return (1 + r) * decay, decay
+
+
+@kernel
+def _sum_matern(points: np.ndarray, centres: np.ndarray, weights: Floats) -> Floats:
+    """Written so that each loop over the centres compiles to vector instructions."""
+    totals, squares = np.empty(len(points)), np.empty(len(weights), np.float32)
+    terms = np.empty(len(weights))
+    for row in range(len(points)):
+        squares[:] = 0
+        for j in range(len(centres)):
+            u, column = points[row, j], centres[j]
+            for i in range(len(squares)):
+                squares[i] += (u - column[i]) * (u - column[i])
+        for i in range(len(squares)):
+            r = np.float64(min(np.sqrt(squares[i]), np.float32(32)))
+            t = r * (-1 / 64)  # exp(-r) is the 64th power of a Taylor series, to within 1e-9
+            e = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120)))))
+            for _ in range(6):
+                e *= e
+            terms[i] = weights[i] * (1 + r) * e
+        totals[row] = terms.sum()
+    return totals

@@ -1,0 +1,69 @@
+"""A table of quantiles: a row for each knot of an axis, and a column for each probability.
+
+A *located* row is (place, offset, factor). Its quantiles are offset + factor × the table's at the
+fractional row `place`. The layout of the columns is part of the format of a stored model.
+"""
+
+import numpy as np
+from scipy.special import ndtr
+
+from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.runner.kernels import kernel
+
+_TAIL = ndtr(np.arange(-3.3, -2, 0.2))
+SHARES = np.concatenate([_TAIL, np.arange(2, 79) / 80, 1 - _TAIL[::-1]])
+"""The probabilities at which quantiles are tabulated."""
+
+GUARDS = np.array([0.05, 0.25, 1.0, 1e6])
+"""Columns beyond the tabulated quantiles, in units of their range, to give outliers a score."""
+
+INNER = slice(len(GUARDS), -len(GUARDS))
+MIDDLE = len(GUARDS) + len(SHARES) // 2
+DECILE = 32
+"""Columns from the median to the quantiles 0.1 and 0.9."""
+
+
+def guarded(table: Floats, y: Floats) -> Floats:
+    """The table between its guard columns. The outermost go by the range of the fitted y."""
+    scale = np.ptp(y) or abs(y[0]) or 1.0
+    width = table[:, -1:] - table[:, :1]
+    beyond = np.where(width > 0, width, scale) * GUARDS
+    beyond[:, -1] += scale * GUARDS[-1]
+    return np.hstack([table[:, :1] - beyond[:, ::-1], table, table[:, -1:] + beyond])
+
+
+def between_rows(table: Floats, place: Floats) -> Floats:
+    """The table at fractional row numbers, by linear interpolation."""
+    row = place.astype(np.intp)
+    first = table[row]
+    return first + (place - row)[..., None] * (table[np.minimum(row + 1, len(table) - 1)] - first)
+
+
+def column_of(table: Floats, located: Floats, column: int) -> Floats:
+    """One quantile of each located row."""
+    found = between_rows(table[:, [column]], located[..., 0])[..., 0]
+    return located[..., 1] + located[..., 2] * found
+
+
+def moved(table: Floats, located: Floats, shift: Floats, stretch: Floats) -> Floats:
+    """The located rows with each median moved by `shift`, and stretched about it."""
+    median, result = column_of(table, located, MIDDLE), located.copy()
+    result[..., 1] += shift + (stretch - 1) * (located[..., 1] - median)
+    result[..., 2] *= stretch
+    return result
+
+
+@kernel
+def quantile_at(table: Floats, place: float, column: int) -> float:
+    """One column of the table at a fractional row."""
+    row = int(place)
+    first = table[row, column]
+    return first + (place - row) * (table[min(row + 1, len(table) - 1), column] - first)
+
+
+@kernel
+def deviation_at(table: Floats, place: float) -> float:
+    """The standard deviation of a normal law with the same central 80%."""
+    return (
+        quantile_at(table, place, MIDDLE + DECILE) - quantile_at(table, place, MIDDLE - DECILE)
+    ) / 2.563
