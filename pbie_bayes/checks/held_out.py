@@ -1,108 +1,131 @@
 """Forecasts of rows that the forecaster never saw, and those of the baselines it must beat."""
 
+import json
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import expit
-from sklearn.base import clone
+from scipy.special import expit, logit
+from sklearn.base import BaseEstimator
 
 from pbie_bayes.forecast.base import binary_outcome
 from pbie_bayes.forecast.posterior.logistic import posterior_mode, with_intercept
+from pbie_bayes.forecast.wrappers import fit_copy, read_roles, takes_weights
 from pbie_bayes.inputs.arrays import Floats, Ints
-from pbie_bayes.inputs.design import Design
-from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.inputs.roles import Roles, as_table
-from pbie_bayes.inputs.settings import Seed, as_rng
-from pbie_bayes.inputs.splits import forward_splits
+from pbie_bayes.inputs.encoder import Encoder
+from pbie_bayes.inputs.frames import as_table
+from pbie_bayes.inputs.records import Records
+from pbie_bayes.inputs.schema import UnseenLabelWarning
+from pbie_bayes.inputs.settings import Seed
+from pbie_bayes.inputs.splits import held_out_splits
+from pbie_bayes.inputs.values import as_weights
 
 BASE_RATE, LOGISTIC, EXPERT = "base rate", "plain logistic", "expert alone"
-FOLDS = 5
+
 MANY_ROWS = 25_000
 """Above this, a single fold holds out enough rows."""
 
-type Splits = list[tuple[Ints, Ints]]
-
 
 def held_out_forecasts(
-    estimators: Mapping[str, Any], X: Any, y: Any, random_state: Seed = 0
+    estimators: Mapping[str, BaseEstimator],
+    X: Any,
+    y: Any,
+    random_state: Seed = 0,
+    sample_weight: Any = None,
 ) -> xr.Dataset:
     """Each forecaster's `probability` for the held-out rows `obs`, beside their `outcome`.
 
-    The first estimator names the time and expert columns. With time, the later half of the rows is
-    forecast in five blocks, each from strictly earlier time stamps. Without, every row is forecast
-    by stratified cross-validation. Where nothing can be held out, `obs` is empty.
+    The first estimator names the time, group and expert columns, and `held_out_splits` holds the
+    rows out. The attribute `target` says what a score on them is for: "new rows", "new groups" or
+    "later times". Rows of one `unit` are not independent. Where nothing can be held out, `obs` is
+    empty. An estimator that takes no weights is fitted without them, and scored with them.
     """
-    first = next(iter(estimators.values()))
     table = as_table(X)
-    roles = Roles.learn(table, *(getattr(first, f"{r}_column", None) for r in ("time", "expert")))
-    table = _with_categories(table, roles)
-    features, time, expert = roles.split(table)
+    rows, weight = (
+        read_roles(next(iter(estimators.values())), table),
+        as_weights(sample_weight, len(table)),
+    )
+    table, mass = _with_categories(table, rows), np.ones(len(table)) if weight is None else weight
     outcome = binary_outcome(y, len(table))[1].astype(np.intp)
-    splits = _stratified(outcome, random_state) if time is None else _forward(time)
-    splits = [(train, test) for train, test in splits if np.ptp(outcome[train]) > 0]
+    time = [] if rows.time is None else [rows.time]
+    cells = np.column_stack([rows.numbers, rows.codes, rows.reports, *time])
+    splits = held_out_splits(
+        cells, outcome, groups=rows.group, time=rows.time, strata=outcome, random_state=random_state
+    )
+    pairs = [
+        (a, b) for a, b in splits if 0 < mass[a] @ outcome[a] < mass[a].sum() and mass[b].any()
+    ]
+    if len(table) > MANY_ROWS and splits.target == "new rows":
+        pairs = pairs[:1]
 
-    experts = [f"{EXPERT} ({roles.columns[j]})" for j in roles.experts]
+    experts = [f"{EXPERT} ({field.name})" for field in rows.schema.experts]
     names = [*estimators, *([EXPERT] if len(experts) == 1 else experts), LOGISTIC, BASE_RATE]
     probability, fold = np.empty((len(names), len(table))), np.full(len(table), -1)
-    for k, (train, test) in enumerate(splits):
-        past, future, rate = table.iloc[train], table.iloc[test], outcome[train].mean()
-        fitted = (clone(estimator).fit(past, outcome[train]) for estimator in estimators.values())
-        fold[test] = k
+    giveaways: list[str] = []
+    for k, (train, test) in enumerate(pairs):
+        fitted = [
+            fit_copy(model, table, outcome, weight if takes_weights(model) else None, train)
+            for model in estimators.values()
+        ]
+        found = getattr(fitted[0], "giveaways_", [])
+        giveaways = [name for name in found if k == 0 or name in giveaways]
+        fold[test], rate = k, np.average(outcome[train], weights=mass[train])
+        with warnings.catch_warnings(action="ignore", category=UnseenLabelWarning):
+            own = [model.predict_proba(table.iloc[test])[:, 1] for model in fitted]
         probability[:, test] = [
-            *(model.predict_proba(future)[:, 1] for model in fitted),
-            *np.nan_to_num(expert[test].T, nan=rate),
-            _plain_logistic(features.iloc[train], outcome[train], features.iloc[test]),
+            *own,
+            *np.nan_to_num(rows.reports[test].T, nan=rate),
+            _plain_logistic(rows.take(train), outcome[train], mass[train], rows.take(test)),
             np.full(len(test), rate),
         ]
 
-    obs = np.flatnonzero(fold >= 0)
-    forecasts = xr.Dataset(
-        {
-            "probability": (("forecaster", "obs"), probability[:, obs]),
-            "outcome": ("obs", outcome[obs]),
-            "fold": ("obs", fold[obs]),
-        },
+    obs = np.flatnonzero((fold >= 0) & (mass > 0))
+    by_row = {
+        "outcome": outcome,
+        "fold": fold,
+        "unit": splits.units,
+        "time": rows.time,
+        "weight": weight,
+    }
+    return xr.Dataset(
+        {name: ("obs", values[obs]) for name, values in by_row.items() if values is not None}
+        | {"probability": (("forecaster", "obs"), probability[:, obs])},
         {"forecaster": names, "obs": obs},
-        {"scheme": "cross-validation" if time is None else "forward", "n_rows": len(table)},
+        {
+            "scheme": "cross-validation" if rows.time is None else "forward",
+            "target": splits.target,
+            "n_rows": len(table),
+            "n_units": int(splits.units.max()) + 1,
+            "logistic_saw_experts": len(experts),
+            "giveaways": json.dumps(giveaways),
+        },
     )
-    return forecasts if time is None else forecasts.assign(time=("obs", time[obs]))
 
 
-def _with_categories(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
-    """Text stays text in a fold whose training rows happen to have none of it."""
-    worded = [j for j in roles.features if table.dtypes.iloc[j].kind == "O"]
-    if not worded:
-        return table
+def _with_categories(table: pd.DataFrame, rows: Records) -> pd.DataFrame:
+    """Labels stay labels in a fold whose training rows happen to have none, or only numbers."""
     table = table.copy(deep=False)
-    for k in Design.learn(table.iloc[:, worded]).text:
-        table.isetitem(worded[k], table.iloc[:, worded[k]].astype("category"))
+    for field in rows.schema.labelled:
+        if (column := table.iloc[:, field.position]).dtype.kind == "O":
+            table.isetitem(field.position, column.astype("category"))
     return table
 
 
-def _stratified(outcome: Ints, random_state: Seed) -> Splits:
-    order = as_rng(random_state).permutation(len(outcome))
-    fold = np.empty(len(outcome), dtype=np.intp)
-    fold[order[np.argsort(outcome[order], kind="stable")]] = np.arange(len(outcome)) % FOLDS
-    folds = range(1 if len(outcome) > MANY_ROWS else min(FOLDS, len(outcome)))
-    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in folds]
+def _plain_logistic(train: Records, outcome: Ints, mass: Floats, test: Records) -> Floats:
+    """scikit-learn's default model, an L2 penalty of 1, on the standardised features.
+
+    It also sees each expert's log-odds, and a mark where they gave no report.
+    """
+    encoder, features = Encoder.learn(train)
+    X = with_intercept(features, _reports(train))
+    precision = np.r_[0.0, np.ones(X.shape[1] - 1)]
+    beta = posterior_mode(X, outcome.astype(float), mass, precision).mean
+    return expit(with_intercept(encoder.transform(test), _reports(test)) @ beta)
 
 
-def _forward(time: Floats) -> Splits:
-    # Where the last time stamp holds over half of the rows, the cut comes just before it.
-    min_train = min(len(time) // 2, int((time < time.max()).sum()))
-    try:
-        return forward_splits(time, FOLDS, min_train)
-    except InputError:
-        return []
-
-
-def _plain_logistic(train: pd.DataFrame, outcome: Ints, test: pd.DataFrame) -> Floats:
-    """scikit-learn's default model, an L2 penalty of 1, on the standardised features."""
-    design, features = Design.learn_and_transform(train)
-    precision = np.r_[0.0, np.ones(features.shape[1])]
-    y = outcome.astype(float)
-    beta = posterior_mode(with_intercept(features), y, np.ones(len(y)), precision).mean
-    return expit(with_intercept(design.transform(test)) @ beta)
+def _reports(rows: Records) -> Floats:
+    said = logit(rows.reports.clip(0.001, 0.999))
+    return np.hstack([np.nan_to_num(said), np.isnan(said)])

@@ -2,59 +2,113 @@
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import pairwise
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, is_regressor
 
 from pbie_bayes.forecast.base import binary_outcome
+from pbie_bayes.forecast.wrappers import fit_copy, inner_setting, innermost, last_step, read_roles
 from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.inputs.roles import Column, Roles, as_table
+from pbie_bayes.inputs.frames import as_table
+from pbie_bayes.inputs.records import Records
+from pbie_bayes.inputs.roles import Column
 from pbie_bayes.inputs.settings import as_count
-from pbie_bayes.inputs.splits import forward_splits
-from pbie_bayes.metrics import brier_score, log_loss
+from pbie_bayes.inputs.splits import forward_cuts
+from pbie_bayes.inputs.values import as_level, as_weights
+from pbie_bayes.metrics import brier_score, coverage, interval_score, log_loss
+from pbie_bayes.metrics.forecasts import as_column
+from pbie_bayes.results.tree import header, to_json
 from pbie_bayes.runner import run_cells
+
+type Delay = int | timedelta | np.timedelta64
+
+ORIGINS = 20
+
+
+@dataclass(frozen=True)
+class Series:
+    """Rows in time order, as the estimator is shown them."""
+
+    X: pd.DataFrame
+    y: np.ndarray
+    weight: Floats | None
+    level: float
+
+    def fit(self, estimator: BaseEstimator, known: int) -> Any:
+        return fit_copy(estimator, self.X, self.y, self.weight, slice(known))
+
+    def forecast(self, model: Any, start: int, stop: int) -> Floats:
+        """A column of probabilities; or of predictions, then of any interval's two ends."""
+        X = self.X.iloc[start:stop]
+        if not is_regressor(model):
+            return model.predict_proba(X)[:, 1:]
+        last, X = last_step(model, X)
+        ends = [last.predict_interval(X, self.level)] if hasattr(last, "predict_interval") else []
+        return np.column_stack([last.predict(X), *ends])
+
+    def learn(self, model: Any, start: int, stop: int) -> None:
+        last, X = last_step(model, self.X.iloc[start:stop])
+        weight = {} if self.weight is None else {"sample_weight": self.weight[start:stop]}
+        last.partial_fit(X, self.y[start:stop], **weight)
 
 
 def backtest(
-    estimator: Any,
+    estimator: BaseEstimator,
     X: Any,
     y: Any,
     *,
-    n_origins: int = 20,
+    n_origins: int | Literal["all"] | None = None,
+    delay: Delay | None = None,
     min_train: int | None = None,
     time_column: Column | None = None,
+    sample_weight: Any = None,
+    confidence_level: float | None = None,
     n_jobs: int = 1,
     scheduler: str | None = None,
     progress: bool = False,
 ) -> xr.Dataset:
-    """Refit a classifier at successive origins and forecast the rows up to the next one.
+    """Forecast later rows from earlier ones alone, as they would have been forecast at the time.
 
-    Each fit starts afresh, so it decays, scales and tunes on its own past alone. Rows with the
-    same time stamp always fall on the same side of an origin.
+    Rows with the same time stamp always fall on the same side of an origin. `write_report` takes
+    the result.
 
     Parameters
     ----------
-    estimator : any scikit-learn classifier with `predict_proba`
-    n_origins : int
-        Refits, spaced evenly by row count.
+    estimator : scikit-learn classifier with `predict_proba`, or regressor
+        It may stand in a Pipeline or a search such as GridSearchCV.
+    n_origins : int or "all", optional
+        A number of fresh fits, spaced evenly by row count. With "all", every time stamp is an
+        origin: an estimator with `partial_fit` learns each outcome as it becomes known, and any
+        other is refitted. The default is 20, or "all" if a `delay` is given.
+    delay : int or Timedelta, optional
+        How late an outcome is known, in rows or as a time. 0 is in time for the next time stamp.
     min_train : int, optional
-        Rows before the first origin; a fifth of them by default. The first origin waits until both
-        outcomes have been seen.
+        Rows known at the first origin; a fifth of them by default. A classifier's first origin
+        waits until both outcomes have been seen.
     time_column : name or position, optional
         By default the estimator's own. An estimator that has none is not shown this column.
         With neither, the rows are taken to be in time order.
+    sample_weight : array, optional
+        Weighs the rows in the fits and in the scores.
+    confidence_level : float, optional
+        Of a regressor's intervals; by default its own, or 0.9.
     n_jobs, scheduler, progress
         Where the refits run: see `runner.run_cells`.
 
     Returns
     -------
     Dataset
-        Over `obs`, the row's position in X: `probability`, `outcome`, `time` (days since 1970, for
-        dates) and the `origin` that forecast it. Also the scalars `brier` and `log_loss`.
+        Over `obs`, the row's position in X: `outcome`, `time` (days since 1970, for dates) and the
+        `origin` that forecast it. A classifier adds `probability`, the `base_rate` known then, any
+        experts' `report`, and the scalars `brier` and `log_loss`. A regressor adds `prediction` and
+        `mean_absolute_error`; with intervals, `lower`, `upper`, `coverage` and `interval_score`.
 
     Examples
     --------
@@ -64,38 +118,102 @@ def backtest(
     >>> backtest(model, data.X, data.y, n_origins=4).sizes["obs"]
     240
     """
-    table, own = as_table(X), getattr(estimator, "time_column", None)
-    if getattr(estimator, "t_query", None) is not None:
+    if inner_setting(estimator, "t_query") is not None:
         raise InputError("backtest measures ages from each origin: leave t_query unset")
-    roles = Roles.learn(table, own if time_column is None else time_column)
-    features, time, _ = roles.split(table)
-    time = np.arange(len(table), dtype=float) if time is None else time
-    _, outcome = binary_outcome(y, len(table))
+    table = as_table(X)
+    rows, n = read_roles(estimator, table, time_column), len(table)
+    if rows.schema.time is not None and inner_setting(estimator, "time_column") is None:
+        table = table.iloc[:, np.delete(np.arange(table.shape[1]), rows.schema.time.position)]
+    time = np.arange(n, dtype=float) if rows.time is None else rows.time
+    order, weight = np.argsort(time, kind="stable"), as_weights(sample_weight, n)
+    least = max(n // 5, 1) if min_train is None else as_count(min_train, "min_train")
+    if is_regressor(estimator):
+        outcome = as_column(y, "y", n)[order]
+    else:
+        outcome = binary_outcome(y, n)[1].astype(int)[order]
+        least = max(least, 1 + int(np.argmax(outcome != outcome[0])))
+    own_level = inner_setting(estimator, "confidence_level") or 0.9
+    level = as_level(own_level if confidence_level is None else confidence_level)
+    series = Series(table.iloc[order], outcome, None if weight is None else weight[order], level)
 
-    in_order = outcome[np.argsort(time, kind="stable")]
-    both_seen = 1 + int(np.argmax(in_order != in_order[0]))
-    least = len(table) // 5 if min_train is None else as_count(min_train, "min_train")
-    splits = forward_splits(time, as_count(n_origins, "n_origins"), max(least, both_seen))
-    shown = features if own is None else table
-    common = {"estimator": estimator, "X": shown, "y": outcome.astype(int)}
-    cells = [common | {"train": train, "test": test} for train, test in splits]
-    forecasts = run_cells(_forecast, cells, n_jobs=n_jobs, scheduler=scheduler, progress=progress)
+    if n_origins is None:
+        n_origins = ORIGINS if delay is None else "all"
+    cuts, known = _origins(time[order], n_origins, least, _known_rows(rows, time[order], delay))
+    if n_origins == "all" and hasattr(innermost(estimator), "partial_fit"):
+        forecasts = _step_through(estimator, series, cuts, known)
+    else:
+        cells = [
+            {"estimator": estimator, "series": series, "known": k, "start": a, "stop": b}
+            for k, (a, b) in zip(known.tolist(), pairwise(cuts.tolist()), strict=True)
+        ]
+        forecasts = run_cells(_refit, cells, n_jobs=n_jobs, scheduler=scheduler, progress=progress)
 
-    obs = np.concatenate([test for _, test in splits])
-    p = np.concatenate(forecasts)
-    origin = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
-    return xr.Dataset(
-        {
-            "probability": ("obs", p),
-            "outcome": ("obs", outcome[obs].astype(int)),
-            "time": ("obs", time[obs]),
-            "origin": ("obs", origin),
-            "brier": brier_score(outcome[obs], p),
-            "log_loss": log_loss(outcome[obs], p),
-        },
-        {"obs": obs},
-    )
+    obs, origin = order[cuts[0] :], np.repeat(np.arange(len(known)), np.diff(cuts))
+    result = _scored(np.concatenate(forecasts), series, known[origin], is_regressor(estimator))
+    result = result.assign(time=("obs", time[obs]), origin=("obs", origin)).assign_coords(obs=obs)
+    if experts := [field.name for field in rows.schema.experts]:
+        result["report"] = xr.DataArray(rows.reports[obs], {"obs": obs, "expert": experts})
+    settings = {"estimator": type(innermost(estimator)).__name__, "n_origins": n_origins}
+    settings |= {"delay": delay, "n_rows": n, "dates": rows.schema.dates, "confidence_level": level}
+    return result.assign_attrs(header("backtest"), settings=to_json(settings))
 
 
-def _forecast(estimator: Any, X: pd.DataFrame, y: Ints, train: Ints, test: Ints) -> Floats:
-    return clone(estimator).fit(X.iloc[train], y[train]).predict_proba(X.iloc[test])[:, 1]
+def _known_rows(rows: Records, time: Floats, delay: Delay | None) -> Ints:
+    """For each row in time order, how many outcomes are known when it is forecast."""
+    if not isinstance(delay, timedelta | np.timedelta64):
+        late = as_count(0 if delay is None else delay, "delay, unless a Timedelta,", 0)
+        return time.searchsorted(time) - late
+    if rows.schema.time is None or rows.schema.time.unit != "days":
+        raise InputError("a delay that is a duration needs a time column of dates: give it in rows")
+    if not (days := pd.Timedelta(delay) / pd.Timedelta(days=1)) >= 0:
+        raise InputError(f"delay must not be negative, as {delay} is")
+    return time.searchsorted(time - days - 1e-9 * (days > 0))
+
+
+def _origins(time: Floats, n_origins: int | str, least: int, known: Ints) -> tuple[Ints, Ints]:
+    """The positions that cut the rows into blocks, and the rows known at the start of each."""
+    first = int(known.searchsorted(least))
+    if first == len(time):
+        raise InputError(
+            f"no row comes after the first {least} outcomes of {len(time)} are known, so nothing "
+            "is left to test"
+        )
+    count = len(time) if n_origins == "all" else as_count(n_origins, "n_origins, unless 'all',")
+    cuts = forward_cuts(time, count, least + first - int(known[first]))
+    cuts = np.unique(np.maximum(cuts, first))
+    return cuts, known[cuts[:-1]]
+
+
+def _refit(estimator: BaseEstimator, series: Series, known: int, start: int, stop: int) -> Floats:
+    return series.forecast(series.fit(estimator, known), start, stop)
+
+
+def _step_through(
+    estimator: BaseEstimator, series: Series, cuts: Ints, known: Ints
+) -> list[Floats]:
+    model, learned, forecasts = series.fit(estimator, known[0]), known[0], []
+    for now_known, (start, stop) in zip(known.tolist(), pairwise(cuts.tolist()), strict=True):
+        if now_known > learned:
+            series.learn(model, learned, learned := now_known)
+        forecasts.append(series.forecast(model, start, stop))
+    return forecasts
+
+
+def _scored(forecasts: Floats, series: Series, known: Ints, regressor: bool) -> xr.Dataset:
+    mass = np.ones(len(series.y)) if series.weight is None else series.weight
+    y, w, point = series.y[-len(known) :], mass[-len(known) :], forecasts[:, 0]
+    found: dict[str, Any] = {"outcome": ("obs", y)}
+    if series.weight is not None:
+        found["weight"] = ("obs", w)
+    if not regressor:
+        rate = np.cumsum(mass * series.y)[known - 1] / np.cumsum(mass)[known - 1]
+        found |= {"probability": ("obs", point), "base_rate": ("obs", rate)}
+        found["brier"] = brier_score(y, point, sample_weight=w)
+        return xr.Dataset(found | {"log_loss": log_loss(y, point, sample_weight=w)})
+    found["prediction"] = ("obs", point)
+    found["mean_absolute_error"] = np.average(np.abs(y - point), weights=w)
+    if (ends := forecasts[:, 1:]).size:
+        found |= {"lower": ("obs", ends[:, 0]), "upper": ("obs", ends[:, 1])}
+        found["coverage"] = coverage(y, ends, sample_weight=w)
+        found["interval_score"] = interval_score(y, ends, series.level, sample_weight=w)
+    return xr.Dataset(found)

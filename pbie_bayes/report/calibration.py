@@ -1,9 +1,12 @@
 """The calibration section and its verdicts, shared by the forecast and cross-check reports."""
 
+import json
+
 import pandas as pd
 import xarray as xr
 
-from pbie_bayes.inputs.errors import counted
+from pbie_bayes.checks.held_out import BASE_RATE, EXPERT, LOGISTIC
+from pbie_bayes.inputs.errors import counted, listing
 from pbie_bayes.plots.calibration import plot_optimal_reliability, plot_reliability
 from pbie_bayes.report.page import Block, Details, Section, Verdict, figure, table
 
@@ -21,13 +24,51 @@ _BINS = {
 
 
 def verdicts(group: xr.DataTree) -> list[Verdict]:
-    """Whether the first forecaster beats each of the others, and whether it is calibrated."""
+    """Whether the first forecaster beats each of the others, and whether it is calibrated.
+
+    A column that gives the outcome away comes first, since it voids all the rest.
+    """
     if group.sizes["obs"] < FEW_ROWS:
-        return [Verdict("inconclusive", f"{scheme(group)} That is too little to judge by.")]
+        few = Verdict("inconclusive", f"{scheme(group)} That is too little to judge by.")
+        return [*_giveaways(group), few]
     scores = _over_forecasters(group)
-    name, own = scores.index[0], scores.iloc[0]
-    rivals = [_comparison(name, rival, own, row) for rival, row in scores.iloc[1:].iterrows()]
-    return [*rivals, _calibrated(name, own)]
+    rivals = [_comparison(group, scores, rival) for rival in scores.index[1:]]
+    return [*_giveaways(group), *rivals, _calibrated(scores.index[0], scores.iloc[0])]
+
+
+def headline(group: xr.DataTree) -> Verdict:
+    """The one verdict to show: a giveaway, or else the comparison with the best baseline."""
+    if group.sizes["obs"] < FEW_ROWS or _giveaways(group):
+        return verdicts(group)[0]
+    scores = _over_forecasters(group)
+    baselines = scores[scores.index.str.startswith((EXPERT, LOGISTIC, BASE_RATE))]
+    return _comparison(group, scores, baselines["brier"].idxmin())
+
+
+def compared(name: str, rival: str, own: float, other: float, se: float, where: str) -> Verdict:
+    """Who has the lower Brier score on the rows `where`. It counts from two standard errors."""
+    figures = "Brier score {} against {}".format(*told_apart(own, other))
+    if other - own > 2 * se:
+        return Verdict("better", f"{name} beats {rival} on {where}: {figures}.", "good")
+    if other - own < -2 * se:
+        return Verdict("worse", f"{name} loses to {rival} on {where}: {figures}.", "bad")
+    return Verdict("level", f"{name} cannot be told from {rival} on {where}: {figures}.", "neutral")
+
+
+def told_apart(first: float, second: float) -> tuple[str, str]:
+    """Two scores, with the digits that it takes to show that they differ, and that neither is 0.
+
+    >>> told_apart(0.1821, 0.1824), told_apart(0.000012, 0.00031)
+    (('0.1821', '0.1824'), ('1.2e-05', '0.00031'))
+    """
+    small = min(first, second) < 0.001
+    for spec in (
+        [f".{digits}g" for digits in range(2, 8)] if small else [f".{d}f" for d in range(3, 9)]
+    ):
+        shown = format(first, spec), format(second, spec)
+        if shown[0] != shown[1] or first == second:
+            break
+    return shown
 
 
 def section(group: xr.DataTree) -> Section:
@@ -35,15 +76,22 @@ def section(group: xr.DataTree) -> Section:
     blocks: list[Block] = [scheme(group)]
     if group.sizes["obs"]:
         name = group.forecaster.item(0)
+        digits = score_format(group)
+        sees = " and the reports" if group.attrs.get("logistic_saw_experts") else " alone"
         bins = group["optimal"].to_dataset()[list(_BINS)].to_dataframe().rename(columns=_BINS)
         blocks += [
             table(
                 score_table(group),
                 "Lower is better, except for AUROC. The difference is in Brier score, from the "
                 "first row. ECE by chance is what a perfectly calibrated forecaster would score on "
-                "these rows. Plain logistic regression sees the features alone; an expert with no "
+                f"these rows. Plain logistic regression sees the features{sees}; an expert with no "
                 "report on a row is given the base rate.",
-                formats={"Brier": ".4f", "Difference": "+.4f", "± s.e.": ".4f", "ECE": ".3f"},
+                formats={
+                    "Brier": digits,
+                    "Difference": f"+{digits}",
+                    "± s.e.": digits,
+                    "ECE": ".3f",
+                },
                 index=True,
             ),
             figure(
@@ -70,6 +118,11 @@ def score_table(group: xr.DataTree) -> pd.DataFrame:
     return scores.rename(columns=_SCORES).rename_axis("Forecaster")
 
 
+def score_format(group: xr.DataTree) -> str:
+    """A format specification in which no Brier score reads as 0."""
+    return ".4f" if float(group["brier"].min()) >= 0.005 else ".3g"
+
+
 def scheme(group: xr.DataTree) -> str:
     """How the rows were held out, in a sentence."""
     held, total = group.sizes["obs"], group.attrs["n_rows"]
@@ -77,30 +130,49 @@ def scheme(group: xr.DataTree) -> str:
     if not held:
         earlier = " at an earlier time" if forward else ""
         return f"No row could be held out: none has both outcomes to learn from{earlier}."
+    units, target = int(group.attrs.get("n_units", total)), _target(group)
+    rows = f"All {total:,}" if held == total else f"{held:,} of {total:,}"
+    how = f"{rows} rows were forecast by {fits}-fold cross-validation, each without being seen."
     if forward:
-        return (
+        how = (
             f"The latest {held:,} of {total:,} rows were forecast in {counted(fits, 'block')}, "
             "each by a model fitted on earlier times only."
         )
-    if fits == 1:
-        return f"A random {held:,} of {total:,} rows were forecast by a model fitted on the others."
-    rows = f"All {total:,}" if held == total else f"{held:,} of {total:,}"
-    return f"{rows} rows were forecast by {fits}-fold cross-validation, each without being seen."
+    elif fits == 1:
+        how = f"A random {held:,} of {total:,} rows were forecast by a model fitted on the others."
+    if target == "new groups":
+        how += f" Each of the {units:,} groups was held out whole."
+    elif units < total and not forward:
+        how += f" They are copies of {units:,} rows, and each was held out with its copies."
+    return f"{how} The scores are for {target}" + (", weighted." if "weight" in group else ".")
+
+
+def _target(group: xr.DataTree) -> str:
+    forward = group.attrs["scheme"] == "forward"
+    return group.attrs.get("target", "later times" if forward else "new rows")
+
+
+def _giveaways(group: xr.DataTree) -> list[Verdict]:
+    if not (names := json.loads(group.attrs.get("giveaways", "[]"))):
+        return []
+    text = (
+        f"{listing(names)} {'gives' if len(names) == 1 else 'each give'} the outcome away. Unless "
+        "that is known before the outcome, the scores mean nothing: leave it out with --drop."
+    )
+    return [Verdict("giveaway", text, "bad")]
 
 
 def _over_forecasters(group: xr.DataTree) -> pd.DataFrame:
     return group.to_dataset().drop_dims("obs").to_dataframe()
 
 
-def _comparison(name: str, rival: str, own: pd.Series, other: pd.Series) -> Verdict:
-    """A difference counts from two standard errors."""
-    rival = f"the {rival}" if rival.startswith(("expert", "base rate")) else rival
-    figures = f"held-out Brier score {own['brier']:.3f} against {other['brier']:.3f}"
-    if other["brier_gap"] > 2 * other["brier_gap_se"]:
-        return Verdict("better", f"{name} beats {rival}: {figures}.", "good")
-    if other["brier_gap"] < -2 * other["brier_gap_se"]:
-        return Verdict("worse", f"{name} loses to {rival}: {figures}.", "bad")
-    return Verdict("level", f"These rows cannot tell {name} from {rival}: {figures}.", "neutral")
+def _comparison(group: xr.DataTree, scores: pd.DataFrame, rival: str) -> Verdict:
+    other, experts = scores.loc[rival], int(group.attrs.get("logistic_saw_experts", 0))
+    called = f"the {rival}" if rival.startswith((EXPERT, BASE_RATE)) else rival
+    if rival == LOGISTIC and experts:
+        called += f" with the expert{'s' * (experts > 1)}"
+    own, se = scores["brier"].iloc[0], other["brier_gap_se"]
+    return compared(scores.index[0], called, own, other["brier"], se, _target(group))
 
 
 def _calibrated(name: str, own: pd.Series) -> Verdict:

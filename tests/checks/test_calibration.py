@@ -1,24 +1,25 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import logit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pbie_bayes import PublishedPBIEClassifier
 from pbie_bayes.checks.calibration import ece_p_value, held_out_calibration
 from pbie_bayes.checks.held_out import held_out_forecasts
 from pbie_bayes.metrics import reliability_table
-from pbie_bayes.report.calibration import verdicts
+from pbie_bayes.report.calibration import headline, scheme, verdicts
 
 
 class Spy(ClassifierMixin, BaseEstimator):
     """Answers 1 for a row if it was trained on that row's time or on a later one."""
 
-    def __init__(self, time_column=None, expert_column=None):
+    def __init__(self, time_column=None, expert_column=None, group_column=None):
         self.time_column, self.expert_column = time_column, expert_column
+        self.group_column = group_column
 
     def fit(self, X, y):
         self.seen_ = X["t"].to_numpy()
@@ -64,9 +65,10 @@ def test_the_baselines_are_what_they_say():
     held = held_out_forecasts({"spy": Spy(expert_column="e")}, X, y)
     test = (held.fold == 0).to_numpy()
     found = held.probability.isel(obs=test).to_pandas()
-    peer = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-10))
-    peer.fit(X.loc[~test, ["t", "x"]], y[~test])
-    expected = peer.predict_proba(X.loc[test, ["t", "x"]])[:, 1]
+    features = StandardScaler().fit(X.loc[~test, ["t", "x"]]).transform(X[["t", "x"]])
+    seen = np.c_[features, logit(X["e"].clip(0.001, 0.999)).fillna(0), X["e"].isna()]
+    peer = LogisticRegression(tol=1e-10).fit(seen[~test], y[~test])
+    expected = peer.predict_proba(seen[test])[:, 1]
     np.testing.assert_allclose(found.loc["plain logistic"], expected, atol=1e-5)
     np.testing.assert_allclose(found.loc["base rate"], y[~test].mean())
     np.testing.assert_allclose(found.loc["expert alone"], X["e"][test].fillna(y[~test].mean()))
@@ -107,3 +109,32 @@ def test_one_time_stamp_leaves_nothing_to_hold_out():
     (verdict,) = verdicts(held_out_calibration({"spy": Spy("t")}, X.assign(t=1), y))
     assert verdict.label == "inconclusive"
     assert "No row could be held out" in verdict.text
+
+
+def test_copies_and_groups_are_held_out_whole_and_the_text_says_what_for():
+    X, y = rows(60)
+    copies = held_out_calibration({"spy": Spy()}, pd.concat([X] * 3), np.tile(y, 3))
+    assert not copies["probability"].sel(forecaster="spy").any()
+    assert "copies of 60 rows" in scheme(copies)
+    assert "on new rows" in headline(copies).text
+
+    groups = held_out_calibration({"spy": Spy(group_column="t")}, X.assign(t=X["t"] // 5), y)
+    assert not groups["probability"].sel(forecaster="spy").any()
+    assert scheme(groups).endswith("12 groups was held out whole. The scores are for new groups.")
+    assert "on later times" in headline(held_out_calibration({"spy": Spy("t")}, X, y)).text
+
+
+def test_copies_add_no_certainty():
+    X, y = rows(100)
+    once = held_out_calibration({"it": Column()}, X, y).isel(forecaster=-1)
+    often = held_out_calibration({"it": Column()}, pd.concat([X] * 9), np.tile(y, 9))
+    assert often["brier_gap_se"][-1].item() == pytest.approx(once["brier_gap_se"].item(), rel=0.1)
+    assert verdicts(often)[-1].label == "calibrated"
+
+
+def test_weights_reach_the_scores_and_the_baselines():
+    X, y = rows(100)
+    weight = 1 + 3.0 * y
+    group = held_out_calibration({"it": Column()}, X, y, sample_weight=weight)
+    assert group["brier"][0] == pytest.approx(brier_score_loss(y, X["x"], sample_weight=weight))
+    assert group["probability"][-1].mean() == pytest.approx(np.average(y, weights=weight), abs=0.01)
