@@ -104,3 +104,11 @@ def forward_split(X, y, n_train, seed):
     train = np.arange(start, start + n_train)
     test = np.flatnonzero(X["time"] > X["time"].iloc[train[-1]])
     return X.iloc[train], y[train], X.iloc[test], y[test]
+
+
+def show(header, rows):
+    """Print a Markdown table, each row as soon as it is known."""
+    print(f"| {header} |\n|{'---|' * (header.count('|') + 1)}")
+    for row in rows:
+        print(f"| {row} |", flush=True)
+    print()

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
-from typing import Any
+from datetime import timedelta
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from pbie_bayes.forecast.decay import NEGLIGIBLE, decay_rate, decay_weights
+from pbie_bayes.forecast.decay import NEGLIGIBLE, decay_weights
 from pbie_bayes.forecast.posterior.logistic import Gaussian
-from pbie_bayes.inputs.arrays import Bools, Floats, Ints
-from pbie_bayes.inputs.design import Design
-from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.inputs.roles import Column, Roles, Rows
+from pbie_bayes.inputs.arrays import Bools, Floats, Ints, State
+from pbie_bayes.inputs.encoder import Encoder
+from pbie_bayes.inputs.errors import InputError, quote
+from pbie_bayes.inputs.records import Records
+from pbie_bayes.inputs.roles import Rows
+from pbie_bayes.inputs.schema import Schema
 from pbie_bayes.inputs.settings import as_real
+from pbie_bayes.inputs.values import as_weights
+
+type HalfLife = float | timedelta | np.timedelta64 | None
 
 
 class LeakWarning(UserWarning):
@@ -30,17 +35,20 @@ class Forecaster(ClassifierMixin, BaseEstimator):
 
     Attributes
     ----------
+    schema_, encoder_
+        How a table is read, and how its columns become features.
     posterior_ : Gaussian
         The base learner's coefficients on the features of `prepare`, the intercept first.
     l2_, intercept_sd_ : float
         Their prior: N(0, 1 / `l2_`) for each slope, N(0, `intercept_sd_`²) for the intercept.
     gamma_, t_query_ : float
-        A row at time t weighs exp(−`gamma_` (`t_query_` − t)).
+        A row at time t weighs exp(−`gamma_` (`t_query_` − t)), and at most 1.
     n_rows_, n_eff_ : int, float
         The count of training rows, and the sum of their weights.
     """
 
-    design_: Design
+    schema_: Schema
+    encoder_: Encoder
     posterior_: Gaussian
     l2_: float
     intercept_sd_: float
@@ -57,14 +65,46 @@ class Forecaster(ClassifierMixin, BaseEstimator):
 
     def prepare(self, X: Any) -> Rows:
         """The design matrix, times and reports of X, exactly as this model sees them."""
-        check_is_fitted(self, "posterior_")
-        table, time, expert = self.roles_.split(X, type(self).__name__, new=True)
-        return Rows(self.design_.transform(table), time, expert)
+        rows = self._records(X)
+        return Rows(self.encoder_.transform(rows), rows.time, rows.reports)
+
+    def to_state(self) -> State:
+        """The settings and all that was learned, as plain data."""
+        settings = {"settings": self.get_params(deep=False)}
+        if not hasattr(self, "posterior_"):
+            return settings
+        return settings | {
+            "classes": self.classes_,
+            "schema": self.schema_.to_state(),
+            "encoder": self.encoder_.to_state(),
+            "n_rows": self.n_rows_,
+            "n_eff": self.n_eff_,
+            "gamma": self.gamma_,
+            "t_query": self.t_query_,
+            "t_latest": self.t_latest_,
+            "l2": self.l2_,
+            "intercept_sd": self.intercept_sd_,
+            **self._own_state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """The inverse of `to_state`."""
+        model = cls(**state["settings"])
+        if "schema" in state:
+            model._adopt(Schema.from_state(state["schema"]), state["classes"])
+            model.encoder_ = Encoder.from_state(state["encoder"])
+            model.n_rows_, model.n_eff_ = state["n_rows"], state["n_eff"]
+            model.gamma_, model.t_query_ = state["gamma"], state["t_query"]
+            model.t_latest_ = state["t_latest"]
+            model.l2_, model.intercept_sd_ = state["l2"], state["intercept_sd"]
+            model._restore(state)
+        return model
 
     @property
     def feature_names_(self) -> list[str]:
         """Names of the encoded features."""
-        return self.design_.names
+        return self.encoder_.names
 
     @property
     def coef_(self) -> Floats:
@@ -76,55 +116,80 @@ class Forecaster(ClassifierMixin, BaseEstimator):
         """The base learner's intercept, of shape (1,)."""
         return self.posterior_.mean[:1]
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "posterior_")
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         tags.input_tags.allow_nan = True
         return tags
 
-    def _probability(self, rows: Rows) -> Floats:
+    def _probability(self, rows: Records) -> Floats:
+        raise NotImplementedError
+
+    def _own_state(self) -> State:
+        raise NotImplementedError
+
+    def _restore(self, state: State) -> None:
         raise NotImplementedError
 
     def _read(
-        self,
-        X: Any,
-        y: Any,
-        time_column: Column | None,
-        expert_column: Column | Sequence[Column] | None = None,
-    ) -> tuple[pd.DataFrame, Floats, Floats, Floats]:
-        """Begin a fit: (feature columns, 0/1 outcomes, times or zeros, reports)."""
+        self, X: Any, y: Any, sample_weight: Any = None, **roles: Any
+    ) -> tuple[Records, Floats, Floats | None]:
+        """Begin a fit: the rows, their 0/1 outcomes and their checked weights."""
         self.__dict__.pop("posterior_", None)  # a fit that fails leaves no half-replaced model
+        schema, rows = Schema.learn(X, **roles)
+        classes, outcome = binary_outcome(y, len(rows))
+        weights = as_weights(sample_weight, len(rows))
+        if weights is not None and np.ptp(outcome[weights > 0]) == 0:
+            raise InputError("the rows that have any weight are of one class: both are needed")
+        self._adopt(schema, classes)
+        return rows, outcome, weights
+
+    def _adopt(self, schema: Schema, classes: np.ndarray) -> None:
+        self.schema_, self.classes_, self.n_features_in_ = schema, classes, len(schema.columns)
         self.__dict__.pop("feature_names_in_", None)
-        self.roles_ = Roles.learn(X, time_column, expert_column)
-        table, time, expert = self.roles_.split(X)
-        self.classes_, outcome = binary_outcome(y, len(table))
-        self.n_rows_, self.n_features_in_ = len(table), len(self.roles_.columns)
-        if self.roles_.named:
-            self.feature_names_in_ = np.array(self.roles_.columns, dtype=object)
-        time = np.zeros(len(table)) if time is None else time
-        self.t_latest_ = float(time.max())
-        return table, outcome, time, expert
+        if schema.named:
+            self.feature_names_in_ = np.array(schema.columns, dtype=object)
 
-    def _decay_rate(self, half_life: float | None) -> float:
-        """γ for a half-life that the user gave."""
-        if half_life is None or half_life == np.inf:
-            return 0.0
-        if as_real(half_life, "half_life") <= 0:
+    def _given_half_life(self, half_life: HalfLife) -> float | None:
+        """A half-life that the user gave, in the time column's unit."""
+        if half_life is None or (isinstance(half_life, float) and half_life == np.inf):
+            return None
+        field, length = self.schema_.time, half_life
+        if isinstance(half_life, timedelta | np.timedelta64):
+            if field is not None and field.unit != "days":
+                raise InputError(
+                    f"half_life is a duration, but the time column {quote(field.name)} holds "
+                    "plain numbers: give it as a number in their unit"
+                )
+            length = pd.Timedelta(half_life) / pd.Timedelta(days=1)
+        if (length := as_real(length, "half_life")) <= 0:
             raise InputError(f"half_life must be above 0, or None for no decay, not {half_life!r}")
-        return decay_rate(half_life)
+        if field is None:
+            raise InputError("half_life needs a time_column, to tell how old each row is")
+        return length
 
-    def _weigh(self, time: Floats, gamma: float, t_query: float) -> tuple[Any, Floats]:
-        """Set the decay. Returns an index of the rows that count, and their weights."""
-        self.gamma_, self.t_query_ = 0.0 if self.roles_.time is None else gamma, t_query
+    def _weigh(
+        self, time: Floats, gamma: float, t_query: float, mass: Floats | float = 1.0
+    ) -> tuple[Ints | slice, Floats]:
+        """Set the decay. Returns an index of the rows that count, and their decay weights."""
+        self.gamma_, self.t_query_ = 0.0 if self.schema_.time is None else gamma, t_query
+        self.t_latest_ = min(float(time.max()), t_query)
         weights = decay_weights(time, self.gamma_, t_query)
-        self.n_eff_ = float(weights.sum())
+        self.n_eff_ = float(np.sum(mass * weights))
         if self.n_eff_ < 1e-100:
             raise InputError("every row has decayed to nothing: t_query is too late for this decay")
         kept = selection(weights > NEGLIGIBLE * weights.max())
         return kept, weights[kept]
 
-    def _query(self, X: Any) -> Rows:
-        rows = self.prepare(X)
+    def _records(self, X: Any) -> Records:
+        check_is_fitted(self)
+        return self.schema_.read(X, type(self).__name__)
+
+    def _query(self, X: Any) -> Records:
+        rows = self._records(X)
         if self.gamma_ > 0 and rows.time is not None and (rows.time < self.t_latest_).any():
             warnings.warn(
                 "some rows are dated before the latest training row, so the future leaks into "
@@ -133,6 +198,11 @@ class Forecaster(ClassifierMixin, BaseEstimator):
                 stacklevel=3,
             )
         return rows
+
+
+def times(rows: Records) -> Floats:
+    """The rows' times, or zeros if they have none."""
+    return np.zeros(len(rows)) if rows.time is None else rows.time
 
 
 def selection(chosen: Bools) -> Ints | slice:

@@ -13,17 +13,29 @@ from pbie_bayes.forecast.base import Forecaster
 from pbie_bayes.forecast.equations import Values
 from pbie_bayes.forecast.intuition import TrackRecord
 from pbie_bayes.inputs.arrays import Floats
-from pbie_bayes.inputs.roles import Rows
+from pbie_bayes.inputs.records import Records
 
 
 class PBIEForecaster(Forecaster):
     """A base learner, scenarios, an uncertainty adjustment and an expert, joined in P_final."""
 
     record_: TrackRecord
-    scenario_names_: list[str]
-    scenario_weights_: Floats
+
+    @property
+    def scenario_names_(self) -> list[str]:
+        """The names of the scenarios."""
+        raise NotImplementedError
+
+    @property
+    def scenario_weights_(self) -> Floats:
+        """Their weights in ψ_scen."""
+        raise NotImplementedError
 
     def explain(self, X: Any) -> xr.Dataset:
+        """Each forecast taken apart: see `stages`."""
+        return self._stages(self._query(X))
+
+    def stages(self, X: Any) -> xr.Dataset:
         """Every stage of each forecast, over `obs`.
 
         Beside `psi_base`, `psi_adj`, `psi_scen`, `psi_post` and `p_final` it holds what went into
@@ -31,8 +43,12 @@ class PBIEForecaster(Forecaster):
         `scenario_forecast` and `scenario_weight`; the expert's `mu`, `ece`, `trust` (λ) and
         `kappa`; the data's `successes` and `evidence`; and the Beta prior and posterior.
         """
-        rows = self._query(X)
-        parts = self._parts(rows)
+        return self._stages(self._query(X))
+
+    def _stages(self, rows: Records) -> xr.Dataset:
+        return self._dataset(rows, self._parts(rows))
+
+    def _dataset(self, rows: Records, parts: dict[str, Values]) -> xr.Dataset:
         parts |= self._synthesis(parts)
         forecasts = parts.pop("scenario_forecast")
         n = len(forecasts)
@@ -41,7 +57,7 @@ class PBIEForecaster(Forecaster):
                 **{name: ("obs", np.full(n, value, dtype=float)) for name, value in parts.items()},
                 "scenario_forecast": (("obs", "scenario"), forecasts),
                 "scenario_weight": ("scenario", self.scenario_weights_.copy()),
-                "contribution": (("obs", "feature"), rows.features * self.coef_),
+                "contribution": (("obs", "feature"), self.encoder_.transform(rows) * self.coef_),
                 "intercept": self.intercept_[0],
             },
             {"obs": np.arange(n), "scenario": self.scenario_names_, "feature": self.feature_names_},
@@ -57,13 +73,13 @@ class PBIEForecaster(Forecaster):
 
     def trust_over_time(self) -> xr.Dataset:
         """The expert's `ece` and `trust` (λ) over `time`, each from the rows up to that time."""
-        check_is_fitted(self, "posterior_")
-        return self.record_.to_dataset(self.roles_.dates)
+        check_is_fitted(self)
+        return self.record_.to_dataset(self.schema_.dates)
 
-    def _probability(self, rows: Rows) -> Floats:
+    def _probability(self, rows: Records) -> Floats:
         return self._synthesis(self._parts(rows))["p_final"]
 
-    def _parts(self, rows: Rows) -> dict[str, Values]:
+    def _parts(self, rows: Records) -> dict[str, Values]:
         raise NotImplementedError
 
     def _synthesis(self, parts: Mapping[Any, Values]) -> dict[str, Values]:

@@ -3,8 +3,9 @@ import pytest
 from scipy import optimize, stats
 from scipy.special import expit, softmax
 
-from pbie_bayes.forecast.default.beliefs import Belief, Member, match_beta, mixture_interval
-from pbie_bayes.forecast.default.stacking import stacking_weights
+from pbie_bayes.forecast.default.beliefs import Belief, Component, match_beta, mixture_interval
+from pbie_bayes.forecast.default.stacking import stack
+from pbie_bayes.forecast.default.tuning import Tuning
 
 MEANS, SDS, WEIGHTS = np.array([-2.0, 1.0]), np.array([0.3, 1.5]), np.array([0.7, 0.3])
 BELIEFS = [Belief.from_log_odds(MEANS[[k]], SDS[[k]] ** 2) for k in range(2)]
@@ -21,7 +22,7 @@ def test_the_matched_beta_has_the_mixtures_moments():
 
 
 def test_the_interval_is_the_mixtures_quantiles():
-    members = [Member(slice(None), w, belief) for w, belief in zip(WEIGHTS, BELIEFS, strict=True)]
+    members = [Component(slice(None), w, belief) for w, belief in zip(WEIGHTS, BELIEFS, strict=True)]
     expected = expit(MIXTURE.icdf(np.array([0.05, 0.95])))
     np.testing.assert_allclose(mixture_interval(members, 1, 0.9)[0], expected, atol=1e-5)
 
@@ -33,5 +34,5 @@ def test_on_many_rows_the_stack_is_the_best_mixture():
     best = optimize.minimize(
         lambda v: -stats.bernoulli.logpmf(y, softmax(v) @ forecasts).mean(), np.zeros(3), tol=1e-9
     )
-    found = stacking_weights(forecasts, y, np.ones(20_000), np.ones(3))
+    found = stack(forecasts, y, np.ones(20_000), np.ones(3), Tuning())[0]
     np.testing.assert_allclose(found, softmax(best.x), atol=0.01)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
 from pbie_bayes.forecast.posterior.logistic import BLOCK
 from pbie_bayes.forecast.posterior.quadrature import logistic_normal
-from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.inputs.arrays import Bools, Floats
 
 
 @dataclass(frozen=True)
@@ -33,16 +32,23 @@ class Belief:
         """A given forecast, held with a given variance of the log-odds."""
         return replace(cls.from_log_odds(bounded_logit(p), variance), p=p)
 
+    def widened(self, variance: float) -> Belief:
+        """The same forecast, with this much more variance in its log-odds."""
+        if variance == 0:
+            return self
+        spread = logistic_normal(self.log_odds, self.variance + variance)[1]
+        return Belief(self.p, spread, self.log_odds, self.variance + variance)
+
     def plug_in(self) -> Belief:
         """The same belief with σ(mean log-odds) as its forecast."""
         return replace(self, p=expit(self.log_odds))
 
 
 @dataclass(frozen=True)
-class Member:
+class Component:
     """One part of a mixture: a belief about some of the rows, and its weight in them."""
 
-    rows: Any
+    rows: Bools | slice
     weight: Floats | float
     belief: Belief
 
@@ -65,22 +71,27 @@ def match_beta(beliefs: Sequence[Belief], weights: Floats) -> tuple[Floats, Floa
     return psi, np.clip(inside * (1 - inside) / np.maximum(variance, 1e-30) - 1, 1e-3, 1e12)
 
 
-def mixture_interval(members: Sequence[Member], n_rows: int, level: float) -> Floats:
+def mixture_interval(components: Sequence[Component], n_rows: int, level: float) -> Floats:
     """The equal-tailed interval of each row's mixture, as probabilities, of shape (rows, 2)."""
-    weight, mean, sd = np.zeros((3, len(members), 1, n_rows))
-    for k, member in enumerate(members):
-        weight[k, 0, member.rows], mean[k, 0, member.rows] = member.weight, member.belief.log_odds
-        sd[k, 0, member.rows] = np.sqrt(member.belief.variance)
-    sd += 1e-12
+    weight, mean, sd = np.zeros((3, len(components), n_rows))
+    for k, part in enumerate(components):
+        weight[k, part.rows], mean[k, part.rows] = part.weight, part.belief.log_odds
+        sd[k, part.rows] = np.sqrt(part.belief.variance)
+    return expit(mixture_quantiles(weight, mean, sd, level).T)
+
+
+def mixture_quantiles(weight: Floats, mean: Floats, sd: Floats, level: float) -> Floats:
+    """The lower and upper bounds, by bisection, of mixtures of normals: one in each column."""
     tails = np.array([[1 - level], [1 + level]]) / 2
-    bounds = np.empty((2, n_rows))
-    for i in range(0, n_rows, BLOCK):
-        w, m, s = (values[..., i : i + BLOCK] for values in (weight, mean, sd))
-        own = m + s * ndtri(tails)  # the members' own quantiles bracket the mixture's
+    bounds = np.empty((2, mean.shape[1]))
+    for i in range(0, mean.shape[1], BLOCK):
+        w, m, s = (values[:, None, i : i + BLOCK] for values in (weight, mean, sd + 1e-300))
+        own = m + s * ndtri(tails)  # the components' own quantiles bracket the mixture's
         low, high = own.min(axis=0), own.max(axis=0)
         for _ in range(16):
             middle = (low + high) / 2
-            below = (w * ndtr((middle - m) / s)).sum(axis=0) < tails
+            with np.errstate(over="ignore"):
+                below = (w * ndtr((middle - m) / s)).sum(axis=0) < tails
             low, high = np.where(below, middle, low), np.where(below, high, middle)
         bounds[:, i : i + BLOCK] = (low + high) / 2
-    return expit(bounds.T)
+    return bounds

@@ -3,82 +3,82 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from sklearn.utils.validation import check_is_fitted
 
-from pbie_bayes.forecast import equations
-from pbie_bayes.forecast.base import selection
-from pbie_bayes.forecast.decay import decay_rate, decay_weights
-from pbie_bayes.forecast.default.beliefs import (
-    Belief,
-    Member,
-    bounded_logit,
-    match_beta,
-    mixture_interval,
-)
-from pbie_bayes.forecast.default.custom import fit_custom, named_recipes
-from pbie_bayes.forecast.default.half_life import choose_half_life
-from pbie_bayes.forecast.default.readings import CERTAINTY, Readings, face_value
-from pbie_bayes.forecast.default.scenarios import PRIOR_SHARES, LogisticScenario, fit_scenarios
-from pbie_bayes.forecast.default.stacking import stacking_weights
-from pbie_bayes.forecast.default.summary import summarise
-from pbie_bayes.forecast.default.training import Training, linear_prior
+from pbie_bayes.forecast.base import HalfLife
+from pbie_bayes.forecast.default import attribution, summary
+from pbie_bayes.forecast.default.attribution import average_row, log_odds
+from pbie_bayes.forecast.default.beliefs import mixture_interval
+from pbie_bayes.forecast.default.effects import Contrasts
+from pbie_bayes.forecast.default.learning import StackLearner
+from pbie_bayes.forecast.default.mixture import Mixture, synthesis
+from pbie_bayes.forecast.default.terms import Inputs, take
+from pbie_bayes.forecast.default.trees import tree_inputs
 from pbie_bayes.forecast.equations import Values
-from pbie_bayes.forecast.intuition import TrackRecord, intuition_update
-from pbie_bayes.forecast.pipeline import PBIEForecaster
-from pbie_bayes.forecast.posterior.logistic import with_intercept
 from pbie_bayes.inputs.arrays import Floats
-from pbie_bayes.inputs.design import Design
-from pbie_bayes.inputs.roles import Column, Rows
-from pbie_bayes.inputs.settings import as_choice, as_real
+from pbie_bayes.inputs.records import Records
+from pbie_bayes.inputs.roles import Column
 from pbie_bayes.inputs.values import as_level
-from pbie_bayes.results.storable import storable
+
+BACKGROUND_ROWS = 200
+"""The most rows that `effects` averages over."""
 
 
-@storable("pbie-classifier")
-class PBIEClassifier(PBIEForecaster):
+class PBIEClassifier(StackLearner):
     """A calibrated binary forecaster for few rows, drifting data and fallible experts.
 
     The data's forecast ψ_adj(x) stacks Bayesian logistic scenarios, each averaged over its
     posterior, and is worth n(x) rows. The experts' reports, read in the light of their record, give
-    a prior with mean μ worth κλ rows:
+    a prior with mean μ worth κ rows, discounted by λ = 1 − ECE of the held-out μ:
 
         P_final = (n(x) ψ_adj + κλ μ) / (n(x) + κλ)
 
-    The penalty, the half-life, the stacking weights, the reading and κ are all learned, and
-    nothing is random. Text columns, missing cells and units need no preparation.
+    The penalties, the half-life, the stacking weights, the reading and κ are all learned, and the
+    same rows always give the same fit. Text columns, missing cells and units need no preparation.
 
     Parameters
     ----------
-    half_life : "auto", float or None
+    half_life : "auto", float, Timedelta or None
         In the time column's unit (days, for dates). None turns decay off.
     time_column : name or position, optional
         The column of X that holds the time.
     expert_column : name or position, or a list of them, optional
         The columns that hold experts' probabilities of the event. Cells may be empty.
+    group_column : name or position, optional
+        Rows that share its value are not independent: each group gets a random intercept, and
+        members are scored on groups that they have not seen.
     kappa : float
         The rows that a report is worth from an expert who has no record.
     scenarios : "auto", None, dict or list
-        "auto" stacks a linear, a curved and a sparse model; None keeps the linear one alone. A
-        dict or list adds your own: each a list of columns, or a scikit-learn classifier, which
-        gets the encoded features.
+        "auto" stacks the built-in ones; None keeps the linear one alone. A dict or list adds your
+        own: each a list of columns, or a scikit-learn classifier, which gets the encoded features.
     use_uncertainty, use_intuition : bool
         Ablation switches. Off means plugging in the posterior mean, and ignoring the experts.
 
     Attributes
     ----------
+    stack_ : Stack
+        The scenarios and their weights. `posterior_` and `coef_` are those of the first, "linear".
+    panel_ : Panel or None
+        How the experts are read; None if they have no record.
     half_life_, expert_half_life_ : float or None
         Of the features' effects, and of the experts' record.
     kappa_ : float
         The rows that a report is worth before λ discounts it.
-    scenario_names_, scenario_weights_
-    readings_ : Readings or None
-        How the experts are read; None if they have no record.
+    standing_ : array
+        For each expert, the probability that they still help. It is 1 after `fit`.
+    giveaways_ : list of str
+        The columns that alone tell the outcome.
+
+    References
+    ----------
+    Yao, Vehtari, Simpson and Gelman (2018). Using stacking to average Bayesian predictive
+    distributions. Bayesian Analysis 13.
 
     Examples
     --------
@@ -91,10 +91,11 @@ class PBIEClassifier(PBIEForecaster):
 
     def __init__(
         self,
-        half_life: float | str | None = "auto",
+        half_life: HalfLife | str = "auto",
         *,
         time_column: Column | None = None,
         expert_column: Column | Sequence[Column] | None = None,
+        group_column: Column | None = None,
         kappa: float = 10.0,
         scenarios: Mapping[str, Any] | Sequence[Any] | str | None = "auto",
         use_uncertainty: bool = True,
@@ -103,153 +104,177 @@ class PBIEClassifier(PBIEForecaster):
         self.half_life = half_life
         self.time_column = time_column
         self.expert_column = expert_column
+        self.group_column = group_column
         self.kappa = kappa
         self.scenarios = scenarios
         self.use_uncertainty = use_uncertainty
         self.use_intuition = use_intuition
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn the half-life, then the scenarios, then how to read the experts."""
-        as_real(self.kappa, "kappa", 0)
-        recipes = named_recipes(self.scenarios)
-        table, y, time, reports = self._read(X, y, self.time_column, self.expert_column)
-        order = slice(None) if (np.diff(time) >= 0).all() else np.argsort(time, kind="stable")
-        data, decayed, kept = self._decay_and_encode(table.iloc[order], y[order], time[order])
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the half-life, then the scenarios, then how to read the experts.
 
-        base, built_in = fit_scenarios(data, self.design_.source, self.scenarios is not None)
-        fitted: dict[str, tuple[Any, Belief]] = {**built_in}
-        for name, recipe in recipes.items():
-            fitted[name] = fit_custom(recipe, data, self.design_, fitted["linear"][1])
-        self.scenario_names_ = [*fitted]
-        self.scenarios_ = [scenario for scenario, _ in fitted.values()]
-        held_out = [belief for _, belief in fitted.values()]
-        prior = np.array([PRIOR_SHARES.get(name, PRIOR_SHARES["linear"]) for name in fitted])
-        self.scenario_weights_ = stacking_weights(
-            [b.p for b in held_out], data.y, data.weights, prior
-        )
-        self._learn_experts(data, reports[order][kept], held_out)
-
-        if self.gamma_:  # the base learner takes the decay weights as they are, not rescaled
-            design, prior_sds = with_intercept(data.features), linear_prior(len(base.sd) - 1)
-            base = replace(data, weights=decayed).fit(design, prior_sds, base.cavities)
-        self.intercept_sd_, self.l2_ = float(base.sd[0]), float(base.sd[-1] ** -2)
-        self.posterior_ = base.posterior
+        A whole-number `sample_weight` means as many equal rows, and 0 leaves a row out.
+        """
+        roles = {
+            "time": self.time_column,
+            "experts": self.expert_column,
+            "group": self.group_column,
+        }
+        self._fit_rows(*self._read(X, y, sample_weight, **roles))
         return self
 
     def predict_interval(self, X: Any, confidence_level: float = 0.95) -> Floats:
-        """Bounds on each row's true probability, of shape (n, 2).
+        """Bounds on each row's probability given its columns, of shape (n, 2).
 
         They take in each scenario's and reading's posterior, and the disagreement among them.
         """
-        level = as_level(confidence_level)
-        parts, scenarios, readings = self._beliefs(self._query(X))
-        update = self._synthesis(parts)
-        share, p = update["expert_weight"], update["p_final"]
-        members = [replace(m, weight=m.weight * (1 - share)) for m in scenarios]
-        members += [replace(m, weight=m.weight * share[m.rows]) for m in readings]
-        lower, upper = mixture_interval(members, len(p), level).T
+        level, mixture = as_level(confidence_level), self._mixture(self._query(X))
+        p = mixture.p_final
+        lower, upper = mixture_interval(mixture.components(), len(p), level).T
         return np.column_stack([np.minimum(lower, p), np.maximum(upper, p)])
 
-    def summary(self) -> str:
-        """What was learned, in words."""
-        check_is_fitted(self, "posterior_")
-        return summarise(self)
+    def explain(self, X: Any) -> xr.Dataset:
+        """All that `stages` gives, and what each of the user's columns does to each forecast.
 
-    def _decay_and_encode(
-        self, table: pd.DataFrame, y: Floats, time: Floats
-    ) -> tuple[Training, Floats, Any]:
-        half_life, encoded = self.half_life, None
-        if isinstance(half_life, str):
-            as_choice(half_life, ("auto",), "half_life, unless a number or None,")
-            half_life = None
-            if self.time_column is not None:
-                encoded = Design.learn_and_transform(table, even_indicators=True)
-                half_life = choose_half_life(encoded[1], y, time)
-        kept, weights = self._weigh(time, self._decay_rate(half_life), self.t_latest_)
-        self.half_life_ = float(half_life) if half_life and self.gamma_ else None
-        if encoded is None or len(weights) < len(y):
-            encoded = Design.learn_and_transform(table.iloc[kept], even_indicators=True)
-        self.design_, features = encoded
-        data = Training(
-            features, y[kept], weights, None if self.time_column is None else time[kept]
+        `baseline` plus the sum of `effect` over `column` is the log-odds of `p_final`. The baseline
+        is the data's forecast for an average row. The features' effects lead from there to
+        `psi_adj`, and the experts' effects from `psi_adj` to `p_final`.
+        """
+        rows = self._query(X)
+        mixture, schema = self._mixture(rows), self.schema_
+        average = Mixture.of_scenarios(
+            self.stack_, average_row(self.layout_, self.trees_), self.use_uncertainty
         )
-        return data.reweigh(weights), weights, kept
-
-    def _learn_experts(self, data: Training, reports: Floats, held_out: list[Belief]) -> None:
-        given = ~np.isnan(reports) & bool(self.use_intuition)
-        self.recorded_experts_ = np.flatnonzero(given.any(axis=0))
-        self.readings_, self.record_ = None, TrackRecord.empty()
-        self.kappa_, self.expert_half_life_ = float(self.kappa), self.half_life_
-        if not given.any():
-            return
-        rows = selection(given.any(axis=1))
-        data, reports = data.take(rows), reports[rows][:, self.recorded_experts_]
-        pooled, record = np.nanmean(reports, axis=1), data
-        if data.time is not None:
-            if self.half_life == "auto":
-                said = bounded_logit(pooled, CERTAINTY)[:, None]
-                self.expert_half_life_ = choose_half_life(said, data.y, data.time)
-            gamma = decay_rate(self.expert_half_life_)
-            record, data = (
-                data.reweigh(decay_weights(data.time, rate, data.time[-1]))
-                for rate in (gamma, max(gamma, self.gamma_))
+        baseline, data = (log_odds(each.parts["psi_adj"]) for each in (average, mixture))
+        effect = attribution.scenario_effects(
+            self.stack_, self.layout_, self.trees_, mixture.inputs, data - baseline
+        )
+        if schema.experts:
+            effect[:, [field.position for field in schema.experts]] = attribution.expert_effects(
+                lambda standing: self._heard(mixture, rows, standing).p_final,
+                self.standing_,
+                log_odds(mixture.p_final) - data,
+                self._credit(rows.reports),
             )
-        psi, evidence = match_beta(held_out, self.scenario_weights_)
-        self.readings_ = Readings.learn(
-            record, data, reports, psi[rows], evidence[rows], self.kappa
-        )
-        self.record_ = TrackRecord.learn(
-            pooled, data.y, data.time, decay_rate(self.expert_half_life_)
-        )
-        self.kappa_ = float(
-            self.readings_.strength / max(equations.trust(self.record_.latest), 1e-3)
+        shown = sorted({field.position for field in schema.fields if field is not schema.time})
+        return self._dataset(rows, self._all_parts(mixture)).assign(
+            baseline=baseline[0],
+            effect=xr.DataArray(
+                effect[:, shown], {"column": [schema.columns[j] for j in shown]}, ("obs", "column")
+            ),
         )
 
-    def _beliefs(self, rows: Rows) -> tuple[dict[str, Values], list[Member], list[Member]]:
-        """The parts of each forecast, and the members of the mixtures behind ψ_adj and μ."""
-        linear, *others = self.scenarios_
-        first = linear.believe(rows.features)
-        beliefs = [first, *(scenario.believe(rows.features, first) for scenario in others)]
-        if not self.use_uncertainty:
-            beliefs = [belief.plug_in() for belief in beliefs]
-        psi, evidence = match_beta(beliefs, self.scenario_weights_)
-        scenarios = [*map(Member, repeat(slice(None)), self.scenario_weights_, beliefs)]
+    def effects(self, X: Any = None, confidence_level: float = 0.95) -> pd.DataFrame:
+        """What each column does to the log-odds of the data's forecast, in the column's own units.
 
-        given = ~np.isnan(rows.expert) & bool(self.use_intuition)
-        known = given[:, self.recorded_experts_].any(axis=1)
-        unknown = given.any(axis=1) & ~known
-        readings: list[Member] = []
-        if self.readings_ is not None and known.any():
-            reports = rows.expert[known][:, self.recorded_experts_]
-            read = self.readings_.beliefs(rows.features[known], reports, psi[known], self.kappa)
-            readings += map(Member, repeat(known), self.readings_.weights, read)
-        if unknown.any():
-            readings.append(Member(unknown, 1.0, face_value(rows.expert[unknown], self.kappa)))
-        mu = np.where(known | unknown, 0.0, np.nan)
-        for member in readings:
-            mu[member.rows] += member.weight * member.belief.p
-        parts = {
-            "scenario_forecast": np.column_stack([belief.p for belief in beliefs]),
-            "psi_scen": psi,
-            "psi_adj": psi,
-            "evidence": evidence,
-            "successes": evidence * psi,
-            "mu": np.minimum(mu, 1),
-            "kappa": np.where(unknown, self.kappa, self.kappa_),
-            "ece": np.where(unknown, 0, self.record_.latest),
-        }
-        return parts, scenarios, readings
+        The index is (`column`, `change`), and `effect` comes with `lower` and `upper` bounds. A
+        number has its effect per unit, over a `step` of two sds about its mean, or between its two
+        values. A label has its effect against the average label, and a gap against no gap. Effects
+        are averaged over the rows of X, or taken at the average row if there is no X.
+        """
+        check_is_fitted(self)
+        rows = average_row(self.layout_, ())
+        if X is not None:
+            rows = self.layout_.inputs(self._records(X))
+            rows = take(rows, slice(None, None, 1 + (len(rows["age"]) - 1) // BACKGROUND_ROWS))
+        contrasts = Contrasts(self.stack_, self.layout_, self.bounds_, rows, self._with_trees)
+        return contrasts.table(as_level(confidence_level))
 
-    def _parts(self, rows: Rows) -> dict[str, Values]:
-        base = LogisticScenario(self.posterior_).believe(rows.features)
-        psi_base = (base if self.use_uncertainty else base.plug_in()).p
-        return {"psi_base": psi_base} | self._beliefs(rows)[0]
+    def expert_worth(self) -> pd.DataFrame:
+        """What each expert with a record adds to held-out forecasts, against a fit without them.
 
-    def _probability(self, rows: Rows) -> Floats:
-        return self._synthesis(self._beliefs(rows)[0])["p_final"]
+        `reports` counts their reports, and `pull` is the mean absolute change in those rows'
+        forecasts. Over all rows, `brier` is the fall in the Brier score, and `log_score` the gain
+        in log score per row, with its standard error `log_score_error`.
+        """
+        check_is_fitted(self)
+        columns, panel = ["reports", "pull", "brier", "log_score", "log_score_error"], self.panel_
+        worth = {name: getattr(panel and panel.worth, name, np.nan) for name in columns}
+        return pd.DataFrame(worth, pd.Index(self._recorded_experts(), name="expert"))
+
+    def summary(self) -> str:
+        """What was learned, in words: one sentence to a line."""
+        check_is_fitted(self)
+        return "\n".join(
+            [
+                *summary.describe_giveaways(self.giveaways_),
+                *self._describe_rows(),
+                *summary.describe_scenarios(self.stack_),
+                summary.describe_effects(self.effects()),
+                *self._describe_experts(),
+            ]
+        )
+
+    def inputs(self, rows: Records) -> Inputs:
+        """What the scenarios read of new rows, which `schema_.read` gives."""
+        return self._with_trees(self.layout_.inputs(rows))
+
+    def _with_trees(self, inputs: Inputs) -> Inputs:
+        if not self.trees_:
+            return inputs
+        return inputs | tree_inputs([each.log_odds(inputs["features"]) for each in self.trees_])
+
+    def _mixture(self, rows: Records) -> Mixture:
+        data = Mixture.of_scenarios(self.stack_, self.inputs(rows), self.use_uncertainty)
+        return self._heard(data, rows, self.standing_)
+
+    def _heard(self, data: Mixture, rows: Records, standing: Floats) -> Mixture:
+        if not self.use_intuition:
+            return data.hearing(None, rows.reports[:, :0], self.kappa, standing[:0])
+        return data.hearing(self.panel_, rows.reports, self.kappa, standing)
+
+    def _probability(self, rows: Records) -> Floats:
+        return self._mixture(rows).p_final
+
+    def _fitted_probability(self, rows: Records, standings: Floats) -> Floats:
+        """P_final under each row of `standings`, with the scenarios evaluated once."""
+        data = Mixture.of_scenarios(self.stack_, self.inputs(rows), self.use_uncertainty)
+        return np.array([self._heard(data, rows, standing).p_final for standing in standings])
+
+    def _parts(self, rows: Records) -> dict[str, Values]:
+        return self._all_parts(self._mixture(rows))
+
+    def _all_parts(self, mixture: Mixture) -> dict[str, Values]:
+        beliefs = [member.belief(mixture.inputs) for member in self.stack_.members]
+        forecasts = [(each if self.use_uncertainty else each.plug_in()).p for each in beliefs]
+        own = {"psi_base": forecasts[0], "scenario_forecast": np.column_stack(forecasts)}
+        return own | mixture.parts
 
     def _synthesis(self, parts: Mapping[Any, Values]) -> dict[str, Values]:
-        update = intuition_update(parts)
-        strength = parts["kappa"] * update["trust"]
-        weight = strength / (parts["evidence"] + strength)
-        return update | {"expert_weight": weight, "p_final": update["psi_post"]}
+        return synthesis(parts)
+
+    def _credit(self, reports: Floats) -> Floats:
+        """Rows by experts: their claims to what they know in common, by worth and by speaking."""
+        worth = np.full(reports.shape[1], 1e-9)
+        if self.panel_ is not None and self.panel_.worth is not None:
+            worth[self.panel_.experts] += self.panel_.worth.pull
+        return worth * (~np.isnan(reports) + 1e-12)
+
+    def _recorded_experts(self) -> list[str]:
+        return [self.schema_.experts[k].name for k in self.panel_.experts] if self.panel_ else []
+
+    def _duration(self, length: float) -> str:
+        return summary.duration(length, getattr(self.schema_.time, "unit", "") == "days")
+
+    def _describe_rows(self) -> list[str]:
+        rows = f"Learned from {self.n_rows_:,} rows"
+        if self.half_life_ is not None:
+            half_life = self._duration(self.half_life_)
+            rows += f", worth {self.n_eff_:,.1f} after decay: half-life {half_life}."
+        elif self.schema_.time is not None and isinstance(self.half_life, str):
+            rows += ", with no decay: forgetting old rows did not forecast better."
+        else:
+            rows += ", with no decay."
+        return [rows, *self.notes_]
+
+    def _describe_experts(self) -> list[str]:
+        if not self.schema_.experts or not self.use_intuition:
+            return []
+        if self.panel_ is None:
+            return [
+                f"With no record, the expert is taken at face value, worth {self.kappa:g} rows."
+            ]
+        lines = summary.describe_panel(self.panel_, self._recorded_experts())
+        if self.expert_half_life_ not in (None, self.half_life_):
+            lines.append(f"The record changes: half-life {self._duration(self.expert_half_life_)}.")
+        return lines

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,28 +11,15 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from pbie_bayes.forecast.default.beliefs import Belief
-from pbie_bayes.forecast.default.scenarios import PRIOR_SHARES, LogisticScenario, as_scenario
-from pbie_bayes.forecast.default.training import Training, linear_prior
-from pbie_bayes.forecast.posterior.logistic import with_intercept
-from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.forecast.default.layout import Layout
+from pbie_bayes.forecast.default.members import Classifier, Member
+from pbie_bayes.forecast.default.scenarios import BUILT_IN
+from pbie_bayes.forecast.default.training import Fitted, TrainingRows
 from pbie_bayes.inputs.columns import find_column
-from pbie_bayes.inputs.design import Design
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.results.storable import storable
+from pbie_bayes.inputs.splits import deal_folds
 
 FOLDS = 5
-
-
-@storable("classifier-scenario")
-@dataclass(frozen=True)
-class ClassifierScenario:
-    """A fitted classifier. It has no posterior, so it borrows the linear scenario's variance."""
-
-    classifier: Any
-
-    def believe(self, features: Floats, linear: Belief) -> Belief:
-        p = self.classifier.predict_proba(features)[:, 1]
-        return Belief.from_probability(p, linear.variance)
 
 
 def named_recipes(scenarios: Mapping[str, Any] | Sequence[Any] | str | None) -> dict[str, Any]:
@@ -44,7 +31,7 @@ def named_recipes(scenarios: Mapping[str, Any] | Sequence[Any] | str | None) -> 
     if not isinstance(scenarios, Mapping):
         raise InputError(f"scenarios must be 'auto', None, a dict or a list, not {scenarios!r}")
     for name, recipe in scenarios.items():
-        if name in PRIOR_SHARES:
+        if name in BUILT_IN:
             raise InputError(f"the scenario name {name!r} is taken by a built-in one")
         is_subset = isinstance(recipe, Iterable) and not isinstance(recipe, str)
         if not (hasattr(recipe, "predict_proba") if hasattr(recipe, "fit") else is_subset):
@@ -54,38 +41,45 @@ def named_recipes(scenarios: Mapping[str, Any] | Sequence[Any] | str | None) -> 
     return {str(name): recipe for name, recipe in scenarios.items()}
 
 
-def fit_custom(
-    recipe: Any, data: Training, design: Design, linear: Belief
-) -> tuple[LogisticScenario | ClassifierScenario, Belief]:
-    """A user's scenario and its held-out beliefs, given the linear scenario's."""
-    if hasattr(recipe, "fit"):
-        held_out = Belief.from_probability(_cross_predict(recipe, data, linear.p), linear.variance)
-        return ClassifierScenario(_fit_classifier(recipe, data)), held_out
-    wanted = [find_column(design.columns, column) for column in recipe]
-    columns = np.flatnonzero(np.isin(design.source, wanted))
-    X = with_intercept(data.features[:, columns])
-    return as_scenario(data.fit(X, linear_prior(len(columns))), columns)
+def fit_subset(
+    name: str,
+    columns: Iterable[str | int],
+    data: TrainingRows,
+    linear: Fitted[Member],
+    layout: Layout,
+) -> Fitted[Member]:
+    """The linear scenario on some columns.
 
-
-def _fit_classifier(classifier: Any, data: Training) -> Any:
-    weighted = np.ptp(data.weights) > 0 and has_fit_parameter(classifier, "sample_weight")
-    options = {"sample_weight": data.weights} if weighted else {}
-    return clone(classifier).fit(data.features, data.y.astype(int), **options)
-
-
-def _cross_predict(classifier: Any, data: Training, fallback: Floats) -> Floats:
-    """Forecasts of each stratified fold from the others, or `fallback` if they lack a class.
-
-    Neighbours in time share accidents that a flexible model could learn, so they share a fold.
+    It has the random intercepts if it names a column that has them, or if there are groups.
     """
-    rows, fold = np.arange(len(data.y)), np.empty(len(data.y), dtype=np.intp)
-    for members in (data.y == 0, data.y == 1):
-        rank = np.arange(np.count_nonzero(members))
-        fold[members] = rank % FOLDS if data.time is None else rank * FOLDS // max(len(rank), 1)
-    p = fallback.copy()
+    schema, source, pooled = layout.schema, layout.encoder.source, layout.code_source
+    names = [schema.columns[j] for j in schema.features]
+    wanted = [schema.features[find_column(names, column)] for column in columns]
+    terms = data.linear_terms(np.flatnonzero(np.isin(source, wanted)))
+    model = replace(linear.member.model, terms=terms)
+    if schema.group is None and not np.isin(pooled, wanted).any():
+        model = replace(model, level_scale=None)
+    return data.fit(name, model)
+
+
+def fit_classifier(
+    name: str, classifier: Any, data: TrainingRows, linear: Fitted[Member]
+) -> Fitted[Classifier]:
+    """A classifier, with forecasts of each fold from the others: the linear scenario's, if those
+    lack a class."""
+    rows, weights, units = data.observations(linear.member.model.weighting)
+    X, y = data.inputs["features"][rows], data.y[rows].astype(int)
+    weighted = np.ptp(weights) > 0 and has_fit_parameter(classifier, "sample_weight")
+
+    def fit(seen: np.ndarray | slice) -> Any:
+        options = {"sample_weight": weights[seen]} if weighted else {}
+        return clone(classifier).fit(X[seen], y[seen], **options)
+
+    p = linear.held_out.p[rows]
+    fold = deal_folds(np.unique(units, return_inverse=True)[1], FOLDS, strata=y)
     for k in np.unique(fold):
-        others = data.take(rows[fold != k])
-        if np.ptp(others.y) > 0:
-            fitted = _fit_classifier(classifier, others)
-            p[fold == k] = fitted.predict_proba(data.features[fold == k])[:, 1]
-    return p
+        if len(np.unique(y[fold != k])) == 2:
+            p[fold == k] = fit(fold != k).predict_proba(X[fold == k])[:, 1]
+    p = np.bincount(rows, p) / np.bincount(rows)
+    held_out = Belief.from_probability(p, linear.held_out.variance)
+    return Fitted(Classifier(name, fit(slice(None)), linear.member), held_out)

@@ -7,19 +7,20 @@ than as many outcomes pin down a logistic regression.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from pbie_bayes.forecast.default.training import linear_prior
+from pbie_bayes.forecast.base import selection
+from pbie_bayes.forecast.default.members import Member, Model
+from pbie_bayes.forecast.default.terms import take
+from pbie_bayes.forecast.default.training import TrainingRows
 from pbie_bayes.forecast.posterior.likelihoods import Censored, censored_residual
-from pbie_bayes.forecast.posterior.logistic import Gaussian, with_intercept
-from pbie_bayes.forecast.posterior.propagation import propagate
+from pbie_bayes.forecast.posterior.propagation import Moments
 from pbie_bayes.inputs.arrays import Floats
-from pbie_bayes.results.storable import storable
 
 
-@dataclass(frozen=True)
-class Opinion:
+class Opinion(NamedTuple):
     """What one expert thinks of each row, in log-odds, as inferred from policy and report."""
 
     said: Floats
@@ -32,35 +33,36 @@ class Opinion:
     """What remains unknown of the first part."""
 
 
-@storable("policy")
 @dataclass(frozen=True)
 class Policy:
     """report ~ N(xᵀβ, noise), where a report at `floor` or `ceiling` means "this or beyond"."""
 
-    posterior: Gaussian
+    member: Member
     noise: float
     floor: float
     ceiling: float
 
     @classmethod
-    def learn(cls, features: Floats, z: Floats, weights: Floats) -> tuple[Policy, Opinion]:
-        """Fit to the log-odds z, NaN where missing. Each row's opinion leaves that row out."""
+    def learn(
+        cls, data: TrainingRows, z: Floats, half_life: float | None
+    ) -> tuple[Policy, Moments]:
+        """Fit to the log-odds z, NaN where missing. Also xᵀβ at each row, leaving that row out."""
         given = ~np.isnan(z)
-        said, X = z[given], with_intercept(features)
+        said, record = z[given], data.take(selection(given))
         floor, ceiling = _pile(said, said.min(), -np.inf), _pile(said, said.max(), np.inf)
-        likelihood = Censored(said, _side(said, floor, ceiling), weights[given], said.var() + 0.1)
-        fit = propagate(X if given.all() else X[given], likelihood, linear_prior(features.shape[1]))
-        policy = cls(fit.marginal, float(likelihood.noise), floor, ceiling)
+        model = Model(
+            data.linear_terms(), record.weighting(half_life), likelihood="censored normal"
+        )
+        side, weights = _side(said, floor, ceiling), record.each(model.weighting)
+        likelihood = Censored(said, side, weights, said.var() + 0.1, record.counts)
+        member, held_out = record.regress("policy", model, likelihood)
         mean, variance = np.empty((2, len(z)))
-        mean[given], variance[given] = fit.cavities
-        mean[~given], variance[~given] = fit.posterior.project(X[~given])
-        return policy, policy._update(z, mean, variance)
+        mean[given], variance[given] = held_out
+        mean[~given], variance[~given] = member.project(take(data.inputs, ~given))
+        return cls(member, float(likelihood.noise), floor, ceiling), (mean, variance)
 
-    def opinion(self, features: Floats, z: Floats) -> Opinion:
-        """Combine the policy's prediction with the report."""
-        return self._update(z, *self.posterior.project(with_intercept(features)))
-
-    def _update(self, z: Floats, mean: Floats, variance: Floats) -> Opinion:
+    def opinion(self, z: Floats, mean: Floats, variance: Floats) -> Opinion:
+        """Combine the report z with the policy's prediction, of this mean and variance."""
         given, total = ~np.isnan(z), variance + self.noise
         said = np.where(given, z, np.clip(mean, self.floor, self.ceiling))
         shift, settled = censored_residual(said, _side(said, self.floor, self.ceiling), mean, total)

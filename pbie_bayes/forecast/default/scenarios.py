@@ -1,120 +1,105 @@
 """The default forecaster's built-in scenarios: rival logistic models of outcome given features.
 
-========  ==============================================================================
-linear    every feature, with one learned penalty
-curved    also each continuous feature's rank and two turning terms
-sparse    a learned penalty for each column, so that a few strong ones can stand out
-trend     under decay only: coefficients that move in a straight line, read off at today
-========  ==============================================================================
+============  ==========================================================================
+linear        every feature, with one learned penalty
+curved        also each continuous feature's rank and two turning terms
+sparse        a learned penalty for each column, so that a few strong ones can stand out
+trend         under decay only: coefficients that move in a straight line, read off at today
+interactions  the held-out forecasts of tree ensembles, corrected by a linear term
+============  ==========================================================================
+
+Each also has a random intercept for every group, and for every label of a column that has many.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from pbie_bayes.forecast.default.beliefs import Belief
-from pbie_bayes.forecast.default.curves import Curves
-from pbie_bayes.forecast.default.stacking import outcome_probabilities
-from pbie_bayes.forecast.default.training import (
-    INTERCEPT_SCALE,
-    SLOPE_SCALE,
-    Training,
-    linear_prior,
-)
-from pbie_bayes.forecast.posterior.logistic import Gaussian, with_intercept
-from pbie_bayes.forecast.posterior.propagation import Prior, Propagated
+from pbie_bayes.forecast.decay import decay_rate
+from pbie_bayes.forecast.default.members import Member, Model, Weighting
+from pbie_bayes.forecast.default.screen import missing_terms
+from pbie_bayes.forecast.default.terms import Columns, Inputs, Intercept, Trend, learn_curves
+from pbie_bayes.forecast.default.training import Fitted, TrainingRows
+from pbie_bayes.forecast.default.trees import FOLDS, Ensemble, Grower, tree_inputs
+from pbie_bayes.forecast.default.tuning import Tuning
 from pbie_bayes.inputs.arrays import Floats, Ints
-from pbie_bayes.results.storable import storable
 
-PRIOR_SHARES = {"linear": 4.0, "curved": 3.0, "sparse": 0.1, "trend": 4.0}
-"""How likely each scenario is before the data. A user's own counts as much as the linear one."""
+BUILT_IN = ("linear", "curved", "sparse", "trend", "interactions")
 
-TURN_SCALE = 0.1
+FEW_ROWS = 2_000
+"""With more, the curved scenario is fitted only if a score test asks for it, and the sparse one
+only if there is a feature for every hundred rows."""
 
-LONG_MEMORY = 3.0
-"""The curved and trend scenarios have more to learn, and get this many times the half-life."""
-
-AUDITION_ROWS, AUDITION_NATS = 2_000, 2.0
-"""With more rows, a rival is fitted only if it beats the linear model by so much on so many."""
+MOST_TRENDS = 500
+"""The trend scenario doubles the coefficients, so a table with more features goes without."""
 
 
-@storable("logistic-scenario")
-@dataclass(frozen=True)
-class LogisticScenario:
-    """A Bayesian logistic regression on all features, on some of them, or on their curves too."""
-
-    posterior: Gaussian
-    columns: Ints | None = None
-    curves: Curves | None = None
-
-    def believe(self, features: Floats, linear: Belief | None = None) -> Belief:
-        chosen = features if self.columns is None else features[:, self.columns]
-        bent = () if self.curves is None else self.curves.expand(features)
-        return Belief.from_log_odds(*self.posterior.project(with_intercept(chosen, *bent)))
+def prior_shares(names: list[str], tuning: Tuning) -> Floats:
+    """The prior odds of each scenario. A user's own counts as much as the linear one."""
+    shares = {"sparse": tuning.sparse_share, "interactions": tuning.tree_share}
+    return np.array([shares.get(name, 1.0) for name in names])
 
 
-type Fitted = tuple[LogisticScenario, Belief]
-"""A scenario, and its belief about each training row when that row is left out."""
+def fit_linear(data: TrainingRows, half_life: float | None) -> Fitted[Member]:
+    """The scenario that every fit has."""
+    model = Model(data.linear_terms(), data.weighting(half_life), level_scale=data.level_scale)
+    return data.fit("linear", model)
 
 
-def fit_scenarios(
-    data: Training, source: Ints, rivals: bool
-) -> tuple[Propagated, dict[str, Fitted]]:
-    """The linear regression, and the scenarios by name. `source` is each feature's column."""
-    X = with_intercept(data.features)
-    names = ["curved", "sparse"] if rivals else []
-    if rivals and len(X) > AUDITION_ROWS:
-        weighty = np.flatnonzero(data.weights > data.weights.max() / 100)
-        few = data.take(
-            weighty[np.unique(np.linspace(0, len(weighty) - 1, AUDITION_ROWS).astype(int))]
-        )
-        contest = fit_scenarios(few, source, rivals)[1]
-        held_out = [belief.p for _, belief in contest.values()]
-        score = dict(
-            zip(contest, np.log(outcome_probabilities(held_out, few.y)) @ few.weights, strict=True)
-        )
-        names = [name for name in names if score[name] > score["linear"] + AUDITION_NATS]
+def fit_rivals(
+    data: TrainingRows, linear: Fitted[Member], source: Ints
+) -> tuple[list[Fitted[Member]], tuple[Ensemble, ...]]:
+    """The other built-in scenarios, and any trees that they read.
 
-    linear = data.fit(X, linear_prior(len(source)))
-    fitted = {"linear": as_scenario(linear)}
-    if "curved" in names:
-        fitted["curved"] = _curved(data, linear)
-    if "sparse" in names:
-        prior = Prior(np.r_[INTERCEPT_SCALE, 0.8 * linear.sd[1:]], np.r_[0, 1 + source])
-        fitted["sparse"] = as_scenario(data.fit(X, prior, linear.cavities))
-    if rivals and data.weights.min() < data.weights.max() / 2:
-        fitted["trend"] = _trend(data, X)
-    return linear, fitted
-
-
-def as_scenario(
-    fit: Propagated, columns: Ints | None = None, curves: Curves | None = None
-) -> Fitted:
-    """A fitted regression as a scenario."""
-    return LogisticScenario(fit.marginal, columns, curves), Belief.from_log_odds(*fit.cavities)
-
-
-def _curved(data: Training, linear: Propagated) -> Fitted:
-    curves = Curves.learn(data.features[:: 1 + len(data.y) // 10_000])
-    monotone, turning = curves.expand(data.features)
-    X = with_intercept(data.features, monotone, turning)
-    prior = Prior.learned(
-        (1, INTERCEPT_SCALE),
-        (data.features.shape[1], SLOPE_SCALE),
-        (monotone.shape[1], SLOPE_SCALE),
-        (turning.shape[1], TURN_SCALE),
+    `source` is each feature's column.
+    """
+    tuning, model, features = data.tuning, linear.member.model, data.inputs["features"]
+    (n, d), half_life = features.shape, model.weighting.half_life
+    patient = data.weighting(half_life and half_life * tuning.long_memory)
+    each, p = data.each(model.weighting), linear.held_out.p
+    mass = data.counts * each
+    curves, products = missing_terms(
+        features, linear.member.posterior.mean[1:], mass * (data.y - p), mass * each * p * (1 - p)
     )
-    fit = data.reweigh(data.weights ** (1 / LONG_MEMORY)).fit(X, prior, linear.cavities)
-    return as_scenario(fit, curves=curves)
+
+    models = {}
+    if d and (n <= FEW_ROWS or curves > 0):
+        sample = features[:: 1 + n // 10_000]
+        bent = learn_curves(sample, tuning.slope_scale, tuning.turn_scale, tuning.skew)
+        models["curved"] = replace(model, terms=(*model.terms, *bent), weighting=patient)
+    if d and (n <= FEW_ROWS or n <= 100 * d) and linear.member.sd is not None:
+        groups = np.unique(source, return_inverse=True)[1]
+        slopes = Columns(0.8 * float(linear.member.sd[-1]), "features", groups=groups)
+        models["sparse"] = replace(model, terms=(model.terms[0], slopes))
+    if half_life and data.inputs["age"].max() > half_life and d <= MOST_TRENDS:
+        trend = Trend(tuning.slope_scale, decay_rate(patient.half_life))
+        models["trend"] = replace(model, terms=(*model.terms, trend), weighting=patient)
+    fitted = [data.fit(name, rival, linear.held_out) for name, rival in models.items()]
+
+    units = data.counts.sum() if data.units is None else len(np.unique(data.units))
+    if max(curves, products) < tuning.screen or units < 2 * FOLDS:
+        return fitted, ()
+    ensembles, inputs, doubt = grow_trees(data, patient)
+    terms = (
+        Intercept(tuning.correction_scale),
+        Columns(tuning.correction_scale, "trees"),
+        Columns(tuning.tree_scale, "features"),
+    )
+    model = Model(terms, patient, "mean tree", level_scale=data.level_scale, doubt=doubt)
+    fitted.append(replace(data, inputs=data.inputs | inputs).fit("interactions", model))
+    return fitted, ensembles
 
 
-def _trend(data: Training, X: Floats) -> Fitted:
-    age = np.log(data.weights.max() / data.weights) / LONG_MEMORY
-    d, moving = X.shape[1], np.hstack([X, X * age[:, None]])
-    prior = Prior.learned((1, INTERCEPT_SCALE), (d - 1, SLOPE_SCALE), (d, SLOPE_SCALE))
-    fit = data.reweigh(np.exp(-age)).fit(moving, prior)
-    scenario, held_out = as_scenario(fit)
-    today = Gaussian(scenario.posterior.mean[:d], scenario.posterior.cov[:d, :d])
-    return LogisticScenario(today), held_out
+def grow_trees(
+    data: TrainingRows, weighting: Weighting
+) -> tuple[tuple[Ensemble, ...], Inputs, float]:
+    """The ensembles, their held-out inputs, and the variance of their log-odds between samples."""
+    rows, weights, units = data.observations(weighting)
+    X = np.ascontiguousarray(data.inputs["features"][rows].T)
+    grower = Grower(X, data.y[rows], weights, units, data.tuning)
+    *boosted, doubt = grower.boosted()
+    ensembles, held_out = zip(boosted, grower.forest(1.0, 3, 2), strict=True)
+    means = [np.bincount(rows, each) / np.bincount(rows) for each in held_out]
+    return ensembles, tree_inputs(means), doubt

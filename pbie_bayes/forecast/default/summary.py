@@ -1,16 +1,16 @@
-"""What the default forecaster learned, in words."""
+"""What the default forecaster learned, in words. Each function gives whole sentences."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
-
 import numpy as np
+import pandas as pd
 
-from pbie_bayes.forecast.default.readings import READINGS, Readings
+from pbie_bayes.forecast.default.members import Member
+from pbie_bayes.forecast.default.panel import Panel, Worth
+from pbie_bayes.forecast.default.readings import bend
+from pbie_bayes.forecast.default.stacking import Stack
 from pbie_bayes.forecast.equations import trust
-
-if TYPE_CHECKING:
-    from pbie_bayes.forecast.default.classifier import PBIEClassifier
+from pbie_bayes.inputs.arrays import Floats
 
 PHRASES = {
     "face value": "taken at face value",
@@ -21,66 +21,88 @@ PHRASES = {
 }
 
 CLEAR = 2.0
-"""Posterior sds by which an effect must differ from none before it is put into words."""
+"""Standard errors by which a figure must differ from none before it is put into words."""
 
 
-def summarise(model: PBIEClassifier) -> str:
-    """One sentence to a line: rows and decay, scenarios, features, experts."""
-    return "\n".join([_rows(model), _scenarios(model), _features(model), *_experts(model)])
-
-
-def _rows(model: PBIEClassifier) -> str:
-    rows = f"Learned from {model.n_rows_:,} rows"
-    if model.half_life_ is not None:
-        half_life = _duration(model, model.half_life_)
-        return f"{rows}, worth {model.n_eff_:,.1f} after decay: half-life {half_life}."
-    if model.roles_.time is not None and model.half_life == "auto":
-        return f"{rows}, with no decay: forgetting old rows did not forecast better."
-    return f"{rows}, with no decay."
-
-
-def _duration(model: PBIEClassifier, length: Any) -> str:
-    unit = "days" if model.roles_.dates else "time units"
+def duration(length: float, days: bool) -> str:
+    """A half-life with its unit."""
+    unit = "days" if days else "time units"
     return f"{length:,.0f} {unit}" if length >= 10 else f"{length:.2g} {unit}"
 
 
-def _scenarios(model: PBIEClassifier) -> str:
-    return f"Scenario weights: {_shares(model.scenario_names_, model.scenario_weights_)}."
+def describe_giveaways(columns: list[str]) -> list[str]:
+    """A warning of each column that tells the outcome."""
+    return [
+        f"“{name}” alone gives the outcome away: leave it out, unless it is known beforehand."
+        for name in columns[:3]
+    ]
 
 
-def _features(model: PBIEClassifier) -> str:
-    coef = model.coef_[0]
-    z = np.abs(coef) / np.sqrt(model.posterior_.cov.diagonal()[1:])
-    clearest = [j for j in np.argsort(-z)[:3] if z[j] > CLEAR]
-    if not clearest:
-        return "No single feature has a clear effect."
-    names = model.feature_names_
-    effects = (f"“{names[j]}” {'raises' if coef[j] > 0 else 'lowers'} it" for j in clearest)
-    return f"Clearest effects on the probability: {', '.join(effects)}."
+def describe_scenarios(stack: Stack) -> list[str]:
+    """Their weights, and any that did not converge."""
+    carrying = sorted(stack.carrying(), key=lambda pair: -pair[1])
+    shares = ", ".join(
+        f"{member.name} {weight:.0%}" for member, weight in carrying if weight >= 0.005
+    )
+    unsettled = [m.name for m, _ in carrying if isinstance(m, Member) and not m.converged]
+    return [
+        f"Scenario weights: {shares}.",
+        *(f"The {name} fit did not converge." for name in unsettled),
+    ]
 
 
-def _experts(model: PBIEClassifier) -> list[str]:
-    names = [model.roles_.columns[j] for j in model.roles_.experts]
-    if not names or not model.use_intuition:
-        return []
-    readings = model.readings_
-    if readings is None:
-        return [f"With no record, the expert is taken at face value, worth {model.kappa:g} rows."]
-    recorded = [names[k] for k in model.recorded_experts_]
-    who = "The expert" if len(recorded) == 1 else f"The panel ({', '.join(recorded)})"
-    ece = model.record_.latest
-    lines = [f"{who} {_character(readings)} (ECE {ece:.2f}, λ = {trust(ece):.2f})."]
-    if model.expert_half_life_ not in (None, model.half_life_):
-        lines.append(f"That record changes: half-life {_duration(model, model.expert_half_life_)}.")
-    if readings.share < 0.05:
-        return [*lines, "The reports add nothing to the data and are all but ignored."]
-    main = [*READINGS][int(readings.weights.argmax())]
-    weight = f"The reports decide {min(readings.share, 0.99):.0%} of a typical forecast"
-    return [*lines, f"{weight}, and are mostly {PHRASES[main]}."]
+def describe_effects(effects: pd.DataFrame) -> str:
+    """The three columns with the clearest effects, from `PBIEClassifier.effects`."""
+    clear = effects[effects["lower"] * effects["upper"] > 0].reset_index()
+    clear["sureness"] = clear["effect"].abs() / (clear["upper"] - clear["lower"])
+    clear = clear.sort_values("sureness", ascending=False, kind="stable")
+    phrases = [
+        f"“{column}” {effect:+.2g} {change if change.startswith('per ') else f'if {change}'} "
+        f"({lower:.2g} to {upper:.2g})"
+        for column, change, _, effect, lower, upper, _ in clear.drop_duplicates("column")[:3].values
+    ]
+    if not phrases:
+        return "No single column has a clear steady effect."
+    return f"Clearest effects on the log-odds, with 95% intervals: {'; '.join(phrases)}."
 
 
-def _character(readings: Readings) -> str:
-    (bias, slope), (bias_sd, slope_sd) = readings.recalibration()
+def describe_panel(panel: Panel, names: list[str]) -> list[str]:
+    """What the experts are like, how they are read and what each is worth."""
+    spoken, single = panel.spoken, len(names) == 1
+    lines = [f"The expert {_character(panel)}."] if single else []
+    if panel.worth is not None:
+        lines += [_worth(panel.worth, k, name) for k, name in enumerate(names)]
+    if spoken.share >= 0.05:
+        main = PHRASES[spoken.stack.names[spoken.stack.weights.argmax()]]
+        lines.append(
+            f"The reports are mostly {main}. So read, their ECE is {spoken.ece:.2f}, "
+            f"and λ = {trust(spoken.ece):.2f}."
+        )
+    else:
+        lines.append("The reports add nothing to the data and are all but ignored.")
+    if panel.silent is not None and panel.silent.share >= 0.5:
+        (bias,), (sd,) = _contrast(panel.silent.stack.members[0], np.array([[1.0, 0]]))
+        if abs(bias) > CLEAR * sd:
+            change = "raises" if bias > 0 else "lowers"
+            lines.append(f"Silence is information: having no report {change} the forecast.")
+    return lines
+
+
+def _worth(worth: Worth, k: int, name: str) -> str:
+    pull = f"Hearing “{name}” moves a forecast by {100 * worth.pull[k]:.1f} points on average"
+    if worth.brier[k] <= 0 or worth.log_score[k] < CLEAR * worth.log_score_error[k]:
+        return f"{pull}, with no clear gain on held-out rows."
+    return f"{pull}, and lowers the held-out Brier score by {worth.brier[k]:.2g}."
+
+
+def _character(panel: Panel) -> str:
+    """From the recalibrated reading: its value at 50%, and its slope to a typical report."""
+    stack, z = panel.spoken.stack, panel.typical
+    terms = np.array([[1, 0, 0], [0, 1, bend(np.array(z)) / z]])
+    (bias, slope), (bias_sd, slope_sd) = _contrast(
+        stack.members[stack.names.index("recalibrated")], terms
+    )
+    slope += 1
     if slope < -CLEAR * slope_sd:
         return "is reliably wrong, and is read in reverse"
     if slope < CLEAR * slope_sd:
@@ -93,6 +115,7 @@ def _character(readings: Readings) -> str:
     return " and ".join(faults) or "shows no clear miscalibration"
 
 
-def _shares(names: list[str], weights: np.ndarray) -> str:
-    order = np.argsort(-weights, kind="stable")
-    return ", ".join(f"{names[k]} {weights[k]:.0%}" for k in order if weights[k] >= 0.005)
+def _contrast(member: object, terms: Floats) -> tuple[Floats, Floats]:
+    assert isinstance(member, Member)
+    mean, variance = member.posterior.project(terms)
+    return mean, np.sqrt(variance)

@@ -1,4 +1,4 @@
-"""The default forecaster's training rows and the prior of its regressions."""
+"""The default forecaster's training rows, and the fit of a declared model to them."""
 
 from __future__ import annotations
 
@@ -6,43 +6,136 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pbie_bayes.forecast.decay import kish_scaled
-from pbie_bayes.forecast.posterior.likelihoods import Logistic
-from pbie_bayes.forecast.posterior.propagation import Prior, Propagated, propagate
+from pbie_bayes.forecast.base import times
+from pbie_bayes.forecast.default.beliefs import Belief
+from pbie_bayes.forecast.default.members import AnyMember, Member, Model, Weighting
+from pbie_bayes.forecast.default.stacking import Stack, stack
+from pbie_bayes.forecast.default.terms import Columns, Inputs, Intercept, take
+from pbie_bayes.forecast.default.tuning import Tuning
+from pbie_bayes.forecast.merging import Merged, written_out
+from pbie_bayes.forecast.posterior.likelihoods import Likelihood, Logistic
+from pbie_bayes.forecast.posterior.propagation import Moments, Regression, propagate
 from pbie_bayes.inputs.arrays import Floats, Ints
+from pbie_bayes.inputs.records import Records
+from pbie_bayes.inputs.splits import deal_folds, forward_cuts
 
-INTERCEPT_SCALE, SLOPE_SCALE = 1.0, 0.5
-"""Hyperprior means of the prior sds, in log-odds per standard deviation of a feature."""
+GROUP_FOLDS, TIME_BLOCKS = 10, 40
 
 
 @dataclass(frozen=True)
-class Training:
-    """Encoded rows, in time order if they have times."""
+class Fitted[M: AnyMember]:
+    """A member, and its belief about each training row when that row is left out."""
 
-    features: Floats
+    member: M
+    held_out: Belief
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """Distinct rows in time order. `counts`, `weights` and `unit` are those of `merging.Merged`."""
+
+    inputs: Inputs
     y: Floats
+    time: Floats
+    present: float
+    """The time that ages are measured from."""
+    counts: Floats
     weights: Floats
-    time: Floats | None
+    unit: float
+    sizes: Ints
+    """The labels in each column of `inputs["codes"]`."""
+    units: Ints | None
+    """Rows that a flexible learner must leave out together: a group, or neighbours in time."""
+    folds: Ints | None
+    """Folds of whole groups, which are left out in place of single rows."""
+    tuning: Tuning
 
-    def take(self, rows: Ints | slice) -> Training:
-        time = None if self.time is None else self.time[rows]
-        return Training(self.features[rows], self.y[rows], self.weights[rows], time)
+    @classmethod
+    def build(
+        cls,
+        rows: Records,
+        y: Floats,
+        merged: Merged,
+        inputs: Inputs,
+        sizes: Ints,
+        present: float,
+        tuning: Tuning,
+    ) -> TrainingRows:
+        """From the distinct rows, their outcomes, and their inputs as if they were new rows."""
+        time, units, folds = times(rows), None, None
+        if rows.group is not None and np.ptp(rows.group) > 0:
+            units = np.unique(rows.group, return_inverse=True)[1]
+            folds = deal_folds(units, GROUP_FOLDS)
+        elif len(cuts := forward_cuts(time, TIME_BLOCKS - 1, len(y) // TIME_BLOCKS)) >= 10:
+            units = np.searchsorted(cuts, np.arange(len(y)), side="right")
+        inputs = inputs | {"age": np.maximum(present - time, 0)}
+        weights = merged.counts, merged.weights, merged.unit
+        return cls(inputs, y, time, present, *weights, sizes, units, folds, tuning)
 
-    def reweigh(self, decayed: Floats) -> Training:
-        """The same rows under other decay weights."""
-        return replace(self, weights=kish_scaled(np.maximum(decayed / decayed.max(), 1e-100)))
+    def take(self, rows: np.ndarray | slice) -> TrainingRows:
+        """Some of the rows."""
+        names = ("y", "time", "counts", "weights", "units", "folds")
+        taken = {name: each[rows] for name in names if (each := getattr(self, name)) is not None}
+        return replace(self, inputs=take(self.inputs, rows), **taken)
 
-    def fit(
-        self,
-        X: Floats,
-        prior: Prior,
-        start: tuple[Floats, Floats] | None = None,
-        offset: Floats | float = 0.0,
-    ) -> Propagated:
-        """The logistic regression of the outcomes on X."""
-        return propagate(X, Logistic(self.y, self.weights, offset), prior, start)
+    def weighting(self, half_life: float | None) -> Weighting:
+        """Decay from the latest row, scaled to Kish's effective sample size (Σw)² / Σw².
 
+        Decayed rows are worth about twice their summed weight, and a posterior that counts only
+        the sum forecasts too timidly.
+        """
+        plain = Weighting(half_life, min(float(self.time[-1]), self.present))
+        if half_life is None:
+            return replace(plain, scale=self.unit)
+        decayed, mass = plain.at(self.time), self.counts * self.weights
+        return replace(plain, scale=self.unit * float(mass @ decayed / (mass @ decayed**2)))
 
-def linear_prior(n_features: int) -> Prior:
-    """One learned sd for the intercept and one for all slopes."""
-    return Prior.learned((1, INTERCEPT_SCALE), (n_features, SLOPE_SCALE))
+    def each(self, weighting: Weighting) -> Floats:
+        """The weight of one observation of each row."""
+        return self.weights * weighting.at(self.time) / self.unit
+
+    def mass(self, weighting: Weighting) -> Floats:
+        """The weight of all observations of each row."""
+        return self.counts * self.each(weighting)
+
+    def observations(self, weighting: Weighting) -> tuple[Ints, Floats, Ints]:
+        """The row, weight and unit of each observation, for methods that know nothing of counts."""
+        rows = written_out(self.counts)
+        units = np.arange(len(rows)) if self.units is None else self.units[rows]
+        return rows, (self.mass(weighting) / np.bincount(rows))[rows], units
+
+    def linear_terms(self, positions: Ints | None = None) -> tuple[Intercept, Columns]:
+        """An intercept, and slopes that share one sd."""
+        tuning = self.tuning
+        return Intercept(tuning.intercept_scale), Columns(tuning.slope_scale, "features", positions)
+
+    @property
+    def level_scale(self) -> float | None:
+        """What a model declares to have a random intercept for each of the `codes`."""
+        return self.tuning.intercept_scale if len(self.sizes) else None
+
+    def fit(self, name: str, model: Model, start: Belief | None = None) -> Fitted[Member]:
+        """The regression of the outcomes. `start` is a similar member's held-out belief."""
+        offset = 0.0 if model.offset is None else self.inputs[model.offset]
+        likelihood = Logistic(self.y, self.each(model.weighting), offset, self.counts)
+        guess = start and (start.log_odds - offset, start.variance)
+        member, held_out = self.regress(name, model, likelihood, guess)
+        return Fitted(member, model.belief(self.inputs, *held_out))
+
+    def regress(
+        self, name: str, model: Model, likelihood: Likelihood, start: Moments | None = None
+    ) -> tuple[Member, Moments]:
+        """A member under any likelihood, and the held-out moments of its linear predictor."""
+        X, prior = model.design_and_prior(self.inputs)
+        levels = () if model.level_scale is None else (self.inputs["codes"], self.sizes)
+        fit = propagate(Regression(X, *levels), likelihood, prior, start, folds=self.folds)
+        member = Member(
+            name, model, fit.marginal, fit.sd[: X.shape[1]], fit.widening, fit.converged
+        )
+        return member, fit.cavities
+
+    def stack(self, fitted: list[Fitted], shares: Floats, weighting: Weighting) -> Stack:
+        """The stack of some members of these rows."""
+        held_out = [each.held_out.p for each in fitted]
+        weights, counts = stack(held_out, self.y, self.mass(weighting), shares, self.tuning)
+        return Stack(tuple(each.member for each in fitted), weights, counts, shares, weighting)

@@ -15,6 +15,10 @@ from pbie_bayes.inputs.arrays import Floats
 class Likelihood(Protocol):
     """Each row's likelihood as a function of its linear predictor f."""
 
+    @property
+    def counts(self) -> Floats | float:
+        """The independent observations that each row stands for, each with this likelihood."""
+
     def smoothed(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """Slope and negated curvature, in `mean`, of log ∫ L(f) N(f | mean, variance) df."""
 
@@ -33,13 +37,14 @@ class Logistic:
     y: Floats
     weights: Floats
     offset: Floats | float = 0.0
+    counts: Floats | float = 1.0
 
     @property
     def neutral(self) -> Floats:
         return np.zeros(len(self.y)) - self.offset
 
     def thinned(self, every: int) -> Logistic:
-        return Logistic(self.y[::every], self.weights[::every], -self.neutral[::every])
+        return Logistic(*_thinned(every, self.y, self.weights, self.offset, self.counts))
 
     def smoothed(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         sign = 2 * self.y - 1
@@ -62,6 +67,10 @@ class Logistic:
         return sign * slope, curvature
 
 
+def _thinned(every: int, *fields: Floats | float) -> list[Floats]:
+    return [field[::every] for field in np.broadcast_arrays(*fields)]
+
+
 def _moments(values: Floats, mass: Floats) -> tuple[Floats, Floats]:
     total, weighted = mass.sum(axis=0), mass * values
     return weighted.sum(axis=0) / total, np.einsum("ij,ij->j", weighted, values) / total
@@ -78,13 +87,15 @@ class Censored:
     side: Floats
     weights: Floats
     noise: float
+    counts: Floats | float = 1.0
 
     @property
     def neutral(self) -> Floats:
         return self.z
 
     def thinned(self, every: int) -> Censored:
-        return Censored(self.z[::every], self.side[::every], self.weights[::every], self.noise)
+        z, side, weights, counts = _thinned(every, self.z, self.side, self.weights, self.counts)
+        return Censored(z, side, weights, self.noise, counts)
 
     def smoothed(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         total = self.weights * variance + self.noise  # exact if seen exactly or of weight 1
@@ -99,8 +110,8 @@ class Censored:
         """
         if self.weights @ (self.side == 0) < 2:
             return 0.0
-        ratio = (slope**2 @ (self.noise / self.weights) + 2 * 0.09 / self.noise) / (
-            self.noise * curvature.sum() + 2
+        ratio = (slope**2 @ (self.counts * self.noise / self.weights) + 2 * 0.09 / self.noise) / (
+            self.noise * np.sum(self.counts * curvature) + 2
         )
         self.noise *= float(ratio)
         return float(abs(np.log(ratio)) / 2)

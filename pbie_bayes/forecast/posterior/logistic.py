@@ -2,35 +2,68 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import lapack
 from scipy.special import expit
 
-from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.forecast.posterior.levels import Levels
+from pbie_bayes.inputs.arrays import Floats, Ints, State
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.results.storable import storable
 
 BLOCK = 2_048
 """Rows taken at a time, so that temporaries stay in the processor's cache."""
 
 
-@storable("gaussian")
 @dataclass(frozen=True)
 class Gaussian:
-    """A normal distribution over coefficients."""
+    """A normal distribution over coefficients and, given them, over any random intercepts."""
 
     mean: Floats
     cov: Floats
+    levels: Levels | None = None
 
-    def project(self, X: Floats) -> tuple[Floats, Floats]:
-        """Mean and variance of the log-odds xᵀβ at each row."""
+    @property
+    def variances(self) -> Floats:
+        """The variance of each coefficient."""
+        return self.cov.diagonal()
+
+    def project(self, X: Floats, codes: Ints | None = None) -> tuple[Floats, Floats]:
+        """Mean and variance at each row of xᵀβ plus the random intercepts of its `codes`."""
+        mean, own = X @ self.mean, 0.0
+        if self.levels is not None and codes is not None:
+            intercept, own, coupling = self.levels.at(codes)
+            mean, X = mean + intercept, X - coupling
         variance = np.empty(len(X))
         for i in range(0, len(X), BLOCK):
             block = X[i : i + BLOCK].T
             variance[i : i + BLOCK] = np.einsum("ij,ij->j", self.cov @ block, block)
-        return X @ self.mean, np.maximum(variance, 0, out=variance)
+        return mean, np.maximum(variance, 0, out=variance) + own
+
+    def embedded(self, positions: Ints, size: int) -> Gaussian:
+        """The same distribution among `size` coefficients, of which the others are 0."""
+        mean, cov, levels = np.zeros(size), np.zeros((size, size)), self.levels
+        mean[positions], cov[np.ix_(positions, positions)] = self.mean, self.cov
+        if levels is not None:
+            coupling = np.zeros((len(levels.mean), size))
+            coupling[:, positions] = levels.coupling
+            levels = replace(levels, coupling=coupling)
+        return Gaussian(mean, cov, levels)
+
+    def to_state(self) -> State:
+        """The distribution as plain data."""
+        return {
+            "mean": self.mean,
+            "cov": self.cov,
+            "levels": self.levels and self.levels.to_state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Gaussian:
+        """The inverse of `to_state`."""
+        levels = state.get("levels")
+        return cls(state["mean"], state["cov"], Levels(**levels) if levels else None)
 
 
 def with_intercept(*features: Floats) -> Floats:

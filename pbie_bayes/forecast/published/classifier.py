@@ -10,29 +10,30 @@ import xarray as xr
 from scipy.special import expit
 
 from pbie_bayes.forecast import equations
+from pbie_bayes.forecast.base import times
+from pbie_bayes.forecast.decay import present_time
 from pbie_bayes.forecast.equations import SCENARIO_SCALES, Values
 from pbie_bayes.forecast.intuition import TrackRecord, intuition_update
 from pbie_bayes.forecast.pipeline import PBIEForecaster
-from pbie_bayes.forecast.posterior.logistic import with_intercept
+from pbie_bayes.forecast.posterior.logistic import Gaussian, with_intercept
 from pbie_bayes.forecast.published.regressions import (
     DecayedFit,
     base_learner,
     fit_scenarios,
     scenario_columns,
 )
-from pbie_bayes.inputs.arrays import Floats
-from pbie_bayes.inputs.design import Design
+from pbie_bayes.inputs.arrays import Floats, State
+from pbie_bayes.inputs.encoder import Encoder
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.inputs.roles import Column, Rows
+from pbie_bayes.inputs.records import Records
+from pbie_bayes.inputs.roles import Column
 from pbie_bayes.inputs.settings import Seed, as_choice, as_count, as_real, as_rng
 from pbie_bayes.inputs.values import as_level, as_time
-from pbie_bayes.results.storable import storable
 
 PERTURBATION = 0.05
 """Phase 7 scales γ, σ_U and δ_int by 1 ± this much."""
 
 
-@storable("published-pbie-classifier")
 class PublishedPBIEClassifier(PBIEForecaster):
     """PBIE Pro's seven phases, to the letter. `PBIEClassifier` is the one to forecast with.
 
@@ -119,14 +120,14 @@ class PublishedPBIEClassifier(PBIEForecaster):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit the base learner and the scenarios, and score the expert's record."""
         self._check_settings()
-        table, y, time, expert = self._read(X, y, self.time_column, self.expert_column)
+        rows, y, _ = self._read(X, y, time=self.time_column, experts=self.expert_column)
+        self.n_rows_, time, expert = len(rows), times(rows), rows.reports
         if expert.shape[1] > 1:
             raise InputError("the published form takes one expert; PBIEClassifier takes several")
-        kept, weights = self._weigh(time, self.gamma * self.use_decay, self._t_query())
+        kept, weights = self._weigh(time, self.gamma * self.use_decay, self._t_query(time))
         y, time, expert = y[kept], time[kept], expert[kept]
-        self.design_, features = Design.learn_and_transform(table.iloc[kept])
+        self.encoder_, features = Encoder.learn(rows.take(kept))
         self.l2_, self.intercept_sd_ = float(self.l2), np.inf
-        self.scenario_names_ = ["best", "base", "worst"]
         self.scenario_scales_ = np.array(SCENARIO_SCALES)
         self.scenario_features_ = scenario_columns(features.shape[1], self.scenarios)
         mu = equations.prior_mean(self._signal(expert))
@@ -139,9 +140,8 @@ class PublishedPBIEClassifier(PBIEForecaster):
 
         fit = refit(weights)
         self.scenario_coef_, self.scenario_log_scores_ = fit.coef, fit.log_scores
-        self.scenario_weights_ = equations.scenario_weights(fit.log_scores)
         self.successes_ = float(fit.successes)
-        self.trials_ = None
+        self.trials_, self.trial_signal_scales_ = None, np.empty(0)
         if self.use_monte_carlo:
             size = (3, self.n_trials)
             scale = 1 + as_rng(self.random_state).uniform(-PERTURBATION, PERTURBATION, size)
@@ -153,6 +153,14 @@ class PublishedPBIEClassifier(PBIEForecaster):
             self.trial_signal_scales_ = scale[2]  # scale[1] is σ_U's, which P_final never sees
         self.posterior_ = base_learner(design, y, weights, self.l2_)
         return self
+
+    @property
+    def scenario_names_(self) -> list[str]:
+        return ["best", "base", "worst"]
+
+    @property
+    def scenario_weights_(self) -> Floats:
+        return equations.scenario_weights(self.scenario_log_scores_)
 
     def monte_carlo(self, X: Any, confidence_level: float = 0.95) -> xr.Dataset:
         """Phase 7: P_final's `mean`, `variance`, `lower` and `upper` when three knobs move ±5%."""
@@ -168,11 +176,11 @@ class PublishedPBIEClassifier(PBIEForecaster):
         """
         return self._monte_carlo(self._query(X), confidence_level)[:, 2:]
 
-    def _monte_carlo(self, rows: Rows, confidence_level: float) -> Floats:
+    def _monte_carlo(self, rows: Records, confidence_level: float) -> Floats:
         tail = (1 - as_level(confidence_level)) / 2
         if (trials := self.trials_) is None:
             raise InputError("phase 7 is switched off: fit with use_monte_carlo=True")
-        design, signal = with_intercept(rows.features), self._signal(rows.expert)
+        design, signal = with_intercept(self.encoder_.transform(rows)), self._signal(rows.reports)
         coef = (trials.coef * self.scenario_scales_[:, None]).transpose(1, 2, 0).copy()
         weights = equations.scenario_weights(trials.log_scores).T[:, None]
         summary = np.empty((len(design), 4))
@@ -188,12 +196,12 @@ class PublishedPBIEClassifier(PBIEForecaster):
             summary[block] = np.column_stack([p.mean(axis=1), p.var(axis=1), *bounds])
         return summary
 
-    def _parts(self, rows: Rows) -> dict[str, Values]:
-        design = with_intercept(rows.features)
+    def _parts(self, rows: Records) -> dict[str, Values]:
+        design = with_intercept(self.encoder_.transform(rows))
         psi_base = expit(design @ self.posterior_.mean)
         u = equations.uncertainty(psi_base, self.n_eff_, self.sigma_u * self.use_uncertainty)
         forecasts = expit(design @ self.scenario_coef_.T * self.scenario_scales_)
-        signal = self._signal(rows.expert)
+        signal = self._signal(rows.reports)
         return self._intuition(signal) | {
             "delta_int": signal,
             "psi_base": psi_base,
@@ -220,11 +228,41 @@ class PublishedPBIEClassifier(PBIEForecaster):
             return np.full(len(expert), np.nan)
         return equations.intuition_signal(expert[:, 0], self.delta_max)
 
-    def _t_query(self) -> float:
+    def _own_state(self) -> State:
+        return {
+            "posterior": self.posterior_.to_state(),
+            "record": self.record_.to_state(),
+            "scenario_scales": self.scenario_scales_,
+            "scenario_features": self.scenario_features_,
+            "scenario_coef": self.scenario_coef_,
+            "scenario_log_scores": self.scenario_log_scores_,
+            "successes": self.successes_,
+            "trials": self.trials_ and self.trials_.to_state(),
+            "trial_signal_scales": self.trial_signal_scales_,
+        }
+
+    def _restore(self, state: State) -> None:
+        self.record_, self.successes_ = TrackRecord(**state["record"]), state["successes"]
+        self.scenario_scales_ = state["scenario_scales"]
+        self.scenario_features_ = state["scenario_features"]
+        self.scenario_coef_ = state["scenario_coef"]
+        self.scenario_log_scores_ = state["scenario_log_scores"]
+        self.trials_ = state["trials"] and DecayedFit(**state["trials"])
+        self.trial_signal_scales_ = state["trial_signal_scales"]
+        self.posterior_ = Gaussian.from_state(state["posterior"])
+
+    def _t_query(self, time: Floats) -> float:
+        latest = float(time.max())
         if self.t_query is None or self.time_column is None:
-            return self.t_latest_
+            # Five half-lives: the other rows would keep a thirtieth of their weight.
+            if (present := present_time(time, self.gamma * self.use_decay / 5)) < latest:
+                raise InputError(
+                    f"data row {time.argmax() + 1:,} is dated {latest - present:,.0f} later than "
+                    "the others, which would decay to nothing: correct its time, or set t_query"
+                )
+            return latest
         t_query = float(as_time([self.t_query], "t_query")[0])
-        if t_query < self.t_latest_:
+        if t_query < latest:
             raise InputError("t_query is before the latest training row, which would weigh over 1")
         return t_query
 

@@ -8,11 +8,9 @@ import numpy as np
 
 from pbie_bayes.forecast.equations import SCENARIO_SCALES
 from pbie_bayes.forecast.posterior.logistic import Gaussian, log_likelihood, posterior_mode
-from pbie_bayes.inputs.arrays import Floats, Ints
-from pbie_bayes.results.storable import storable
+from pbie_bayes.inputs.arrays import Floats, Ints, State
 
 
-@storable("decayed-fit")
 @dataclass(frozen=True)
 class DecayedFit:
     """All that P_final takes from the data at one γ, or at many along a leading axis."""
@@ -23,6 +21,10 @@ class DecayedFit:
     successes: Floats
     n_eff: Floats
 
+    def to_state(self) -> State:
+        """The fit as plain data: the arguments that build it."""
+        return {key: getattr(self, key) for key in ("coef", "log_scores", "successes", "n_eff")}
+
     def between(self, low: DecayedFit, high: DecayedFit, position: Floats) -> DecayedFit:
         """The fits at many values of γ, from −1 (`low`) through 0 (this one) to 1 (`high`).
 
@@ -30,7 +32,7 @@ class DecayedFit:
         """
         u = position[:, None]
         basis = np.hstack([u * (u - 1) / 2, 1 - u**2, u * (u + 1) / 2])
-        fields = zip(*(vars(fit).values() for fit in (low, self, high)), strict=True)
+        fields = zip(*(fit.to_state().values() for fit in (low, self, high)), strict=True)
         return DecayedFit(*(np.tensordot(basis, np.array(field), 1) for field in fields))
 
 

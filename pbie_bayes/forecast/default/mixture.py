@@ -1,0 +1,97 @@
+"""From the members' beliefs to P_final and its interval. This is the one prediction routine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pbie_bayes.forecast.default.beliefs import Belief, Component, match_beta
+from pbie_bayes.forecast.default.members import FaceValue
+from pbie_bayes.forecast.default.panel import Panel
+from pbie_bayes.forecast.default.stacking import Stack
+from pbie_bayes.forecast.default.terms import Inputs
+from pbie_bayes.forecast.equations import Values
+from pbie_bayes.forecast.intuition import intuition_update
+from pbie_bayes.inputs.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """The forecast of some rows: its `parts`, and the components behind ψ_adj and behind μ."""
+
+    inputs: Inputs
+    parts: dict[str, Values]
+    scenarios: list[Component]
+    readings: list[Component]
+
+    @classmethod
+    def of_scenarios(cls, stack: Stack, inputs: Inputs, averaged: bool) -> Mixture:
+        """The data's forecast, with no expert heard. Unless `averaged`, each member plugs in."""
+        members, weights = zip(*stack.carrying(), strict=True)
+        beliefs: list[Belief] = [member.belief(inputs) for member in members]
+        beliefs = beliefs if averaged else [belief.plug_in() for belief in beliefs]
+        psi, evidence = match_beta(beliefs, np.array(weights))
+        parts = {"psi_scen": psi, "psi_adj": psi, "evidence": evidence, "successes": evidence * psi}
+        scenarios = [Component(slice(None), *pair) for pair in zip(weights, beliefs, strict=True)]
+        return cls(inputs, parts, scenarios, [])
+
+    def hearing(
+        self, panel: Panel | None, reports: Floats, kappa: float, standing: Floats
+    ) -> Mixture:
+        """The same rows with their reports heard.
+
+        Experts with no record are taken at face value, worth `kappa` rows, where no expert with a
+        record has spoken.
+        """
+        psi, n, readings = self.parts["psi_adj"], len(reports), []
+        mu, strength, ece, heard = (
+            np.full(n, np.nan),
+            np.full(n, float(kappa)),
+            np.zeros(n),
+            np.ones(n),
+        )
+        given = ~np.isnan(reports)
+        newcomers = (given * standing).any(axis=1)
+        if panel is not None:
+            newcomers &= ~given[:, panel.experts].any(axis=1)
+            strength[:], ece[:] = panel.spoken.kappa, panel.spoken.ece
+            for hearing, rows, inputs, own_standing in panel.hearings(
+                self.inputs, reports, psi, self.parts["evidence"], standing, ~newcomers
+            ):
+                own = [Component(rows, w, m.belief(inputs)) for m, w in hearing.stack.carrying()]
+                mu[rows] = sum(part.weight * part.belief.p for part in own)
+                strength[rows], ece[rows], heard[rows] = hearing.kappa, hearing.ece, own_standing
+                readings += own
+        if newcomers.any():
+            weight = given[newcomers] * standing
+            mu[newcomers] = np.nansum(weight * reports[newcomers], axis=1) / weight.sum(axis=1)
+            strength[newcomers], ece[newcomers], heard[newcomers] = kappa, 0, weight.max(axis=1)
+            literal = FaceValue(4 / (1 + kappa)).belief({"mean report": mu[newcomers]})
+            readings.append(Component(newcomers, 1.0, literal))
+        parts = {"mu": np.minimum(mu, 1), "kappa": strength, "ece": ece}
+        if (standing < 1).any():
+            parts["standing"] = heard
+        return replace(self, parts=self.parts | parts, readings=readings)
+
+    @property
+    def p_final(self) -> Floats:
+        return synthesis(self.parts)["p_final"]
+
+    def components(self) -> list[Component]:
+        """The scenarios and the readings, each with its weight in P_final."""
+        share = synthesis(self.parts)["expert_weight"]
+        return [
+            *(replace(part, weight=part.weight * (1 - share)) for part in self.scenarios),
+            *(replace(part, weight=part.weight * share[part.rows]) for part in self.readings),
+        ]
+
+
+def synthesis(parts: Mapping[Any, Values]) -> dict[str, Values]:
+    """P_final = ψ_post = (n(x) ψ_adj + κλ μ) / (n(x) + κλ), and μ's weight in it."""
+    update = intuition_update(parts)
+    strength = parts["kappa"] * update["trust"]
+    weight = strength / (parts["evidence"] + strength)
+    return update | {"expert_weight": weight, "p_final": update["psi_post"]}

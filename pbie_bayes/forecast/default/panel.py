@@ -1,0 +1,249 @@
+"""The experts who have a record: how they are read, and how much that reading is worth."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit
+
+from pbie_bayes.forecast import equations
+from pbie_bayes.forecast.base import selection
+from pbie_bayes.forecast.decay import decay_rate
+from pbie_bayes.forecast.default.beliefs import bounded_logit
+from pbie_bayes.forecast.default.members import Weighting
+from pbie_bayes.forecast.default.policy import Policy
+from pbie_bayes.forecast.default.readings import (
+    fit_readings,
+    fit_silence,
+    forecast_inputs,
+    reading_inputs,
+)
+from pbie_bayes.forecast.default.stacking import Stack, outcome_probabilities, stack
+from pbie_bayes.forecast.default.terms import Inputs, take
+from pbie_bayes.forecast.default.training import Fitted, TrainingRows
+from pbie_bayes.forecast.posterior.propagation import Moments
+from pbie_bayes.inputs.arrays import Bools, Floats, Ints
+from pbie_bayes.metrics import expected_calibration_error
+
+
+@dataclass(frozen=True)
+class Hearing:
+    """How one kind of row is read: those with a report, or those with none.
+
+    The readings are stacked together with the data's forecast ψ_adj. Their mixture is μ.
+    """
+
+    stack: Stack
+    """The readings, with their weights in μ."""
+    share: float
+    """ω: their total weight beside ψ_adj."""
+    forecast_count: float | None
+    """The Dirichlet count of ψ_adj in that stack."""
+    kappa: float
+    """The κ at which κ / (n(x) + κ) averages ω, unless the record is too short for it."""
+    ece: float
+    """The expected calibration error of the held-out μ. λ is 1 less this."""
+
+
+@dataclass(frozen=True)
+class Worth:
+    """What each expert adds to held-out forecasts, against a fit without them."""
+
+    reports: Floats
+    """The rows on which they reported."""
+    pull: Floats
+    """The mean absolute change in the forecast, on those rows."""
+    brier: Floats
+    """The fall in the Brier score, on all rows."""
+    log_score: Floats
+    """The gain in log score per row, on all rows."""
+    log_score_error: Floats
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Everything that is learned of the experts."""
+
+    experts: Ints
+    """Their positions among the expert columns."""
+    policies: tuple[Policy, ...]
+    margin: float
+    """A report nearer than this to 0 or 1 is read as this near."""
+    bounds: Floats
+    """The range of each feature in the record, beyond which no reading extrapolates."""
+    typical: float
+    """The root mean square of the reports' log-odds."""
+    spoken: Hearing
+    silent: Hearing | None
+    """None if every training row had a report."""
+    worth: Worth | None = None
+
+    def hearings(
+        self,
+        inputs: Inputs,
+        reports: Floats,
+        psi: Floats,
+        evidence: Floats,
+        standing: Floats,
+        open_rows: Bools,
+    ) -> Iterator[tuple[Hearing, Bools, Inputs, Floats]]:
+        """Each hearing that applies, its rows, their inputs, and the standing of who is heard.
+
+        Silence is read only in `open_rows`.
+        """
+        reports, standing = reports[:, self.experts], standing[self.experts]
+        inputs = inputs | forecast_inputs(psi, evidence, self.margin)
+        given = ~np.isnan(reports)
+        highest = (given * standing).max(axis=1)
+        if (heard := highest > 0).any():
+            rows = selection(heard)
+            own = take(inputs, rows)
+            own["features"] = np.clip(own["features"], *self.bounds)
+            predicted = [policy.member.project(own) for policy in self.policies]
+            relative = None
+            if np.ptp(standing) > 0:
+                relative = np.minimum(standing / highest[rows, None], 1)
+            own |= reading_inputs(reports[rows], self.policies, predicted, self.margin, relative)
+            yield self.spoken, heard, own, highest[rows]
+        if self.silent is not None and (silent := open_rows & ~given.any(axis=1)).any():
+            yield self.silent, silent, take(inputs, silent), np.full(silent.sum(), standing.mean())
+
+
+@dataclass(frozen=True)
+class Record:
+    """The training rows, with the data's held-out forecast and the experts' reports."""
+
+    data: TrainingRows
+    reports: Floats
+    psi: Floats
+    evidence: Floats
+    kappa: float
+    """The rows that a report is worth before any record."""
+    margin: float
+    expert_half_life: float | None
+    half_life: float | None
+    """The shorter of the experts' half-life and the features'."""
+
+    def learn(self, experts: Ints) -> tuple[Panel, Floats, Floats]:
+        """The panel, and its held-out μ and P_final."""
+        reports = self.reports[:, experts]
+        z, spoken = bounded_logit(reports, self.margin), ~np.isnan(reports).all(axis=1)
+        policies, predicted = zip(
+            *(Policy.learn(self.data, said, self.half_life) for said in z.T), strict=True
+        )
+        hearings, mu, p = self._hear(reports, policies, predicted)
+        without = [self.psi]
+        if len(experts) > 1:
+            without = [
+                self._hear(
+                    np.delete(reports, j, axis=1),
+                    policies[:j] + policies[j + 1 :],
+                    predicted[:j] + predicted[j + 1 :],
+                )[2]
+                for j in range(len(experts))
+            ]
+        features = self.data.inputs["features"][selection(spoken)]
+        panel = Panel(
+            experts,
+            policies,
+            self.margin,
+            np.array([features.min(axis=0), features.max(axis=0)]),
+            max(float(np.sqrt(np.nanmean(z**2))), 0.1),
+            hearings[0],
+            hearings[1] if len(hearings) > 1 else None,
+            self._worth(reports, p, np.array(without)),
+        )
+        return panel, mu, p
+
+    def _hear(
+        self, reports: Floats, policies: tuple[Policy, ...], predicted: tuple[Moments, ...]
+    ) -> tuple[list[Hearing], Floats, Floats]:
+        """The hearing of spoken rows and that of any silent ones; the held-out μ and P_final."""
+        inputs = self.data.inputs | forecast_inputs(self.psi, self.evidence, self.margin)
+        spoken = ~np.isnan(reports).all(axis=1)
+        hearings, (mu, p) = [], np.empty((2, len(spoken)))
+        for kind in (spoken, ~spoken)[: 1 + (not spoken.all())]:
+            rows = selection(kind)
+            data = replace(self.data, inputs=inputs).take(rows)
+            weighting = data.weighting(self.half_life)
+            record = data.weighting(self.expert_half_life)
+            if kind is spoken:
+                moments = [(mean[rows], variance[rows]) for mean, variance in predicted]
+                said = reading_inputs(reports[rows], policies, moments, self.margin)
+                data = replace(data, inputs=data.inputs | said)
+                fitted, shares = fit_readings(data, record, weighting, self.kappa)
+            else:
+                fitted, shares = fit_silence(data, weighting)
+            hearing, mu[rows] = self._weigh(data, rows, fitted, shares, weighting, record)
+            strength = hearing.kappa * equations.trust(hearing.ece)
+            weight = strength / (self.evidence[rows] + strength)
+            p[rows] = equations.synthesis(mu[rows], self.psi[rows], weight)
+            hearings.append(hearing)
+        return hearings, mu, p
+
+    def _weigh(
+        self,
+        data: TrainingRows,
+        rows: Ints | slice,
+        fitted: list[Fitted],
+        shares: Floats,
+        weighting: Weighting,
+        record: Weighting,
+    ) -> tuple[Hearing, Floats]:
+        """Stack readings with ψ_adj, and turn their total weight into κ. Also the held-out μ."""
+        psi, evidence, mass = self.psi[rows], self.evidence[rows], data.mass(weighting)
+        most = data.tuning.most_expert_share
+        # Before any outcome, readings have what `kappa` gives them, and at least an even chance
+        # if all rows are of this kind.
+        even = data.counts.sum() / self.data.counts.sum() / 2
+        before = np.clip(np.average(self.kappa / (evidence + self.kappa), weights=mass), even, most)
+        forecasts = [each.held_out.p for each in fitted]
+        prior = np.r_[1 - before, before * shares / shares.sum()]
+        weights, counts = stack([psi, *forecasts], data.y, mass, prior, data.tuning)
+        share = float(weights[1:].sum())
+        within = weights[1:] / share if share else _best(forecasts, data.y, mass)
+        mu = np.minimum(within @ forecasts, 1)
+        # The limit grows faster than n(x) when reports keep coming, and not at all when they stop.
+        kappa = min(_strength(min(share, most), evidence, mass), self.kappa + mass.sum() ** 2)
+        ece = expected_calibration_error(data.y, mu, sample_weight=data.mass(record))
+        members = tuple(each.member for each in fitted)
+        readings = Stack(members, within, counts[1:], prior[1:], weighting)
+        return Hearing(readings, share, float(counts[0]), float(kappa), float(ece)), mu
+
+    def _worth(self, reports: Floats, p: Floats, without: Floats) -> Worth:
+        data = self.data
+        mass = data.mass(data.weighting(self.half_life))
+        share, given = mass / mass.sum(), ~np.isnan(reports.T)
+        gains = np.log(
+            outcome_probabilities([p], data.y) / outcome_probabilities([*without], data.y)
+        )
+        gain = gains @ share
+        return Worth(
+            given @ data.counts,
+            (np.abs(p - without) * given) @ share / (given @ share),
+            ((without - data.y) ** 2 - (p - data.y) ** 2) @ share,
+            gain,
+            np.sqrt((gains - gain[:, None]) ** 2 @ (share**2 / data.counts)),
+        )
+
+
+def shorter(*half_lives: float | None) -> float | None:
+    """The half-life that forgets fastest."""
+    return max(half_lives, key=decay_rate)
+
+
+def _best(forecasts: list[Floats], y: Floats, mass: Floats) -> Floats:
+    """All the weight on the reading that scores best alone."""
+    return np.eye(len(forecasts))[np.argmax(np.log(outcome_probabilities(forecasts, y)) @ mass)]
+
+
+def _strength(share: float, evidence: Floats, mass: Floats) -> float:
+    """The κ at which κ / (n(x) + κ) averages `share`."""
+    if share == 0:
+        return 0.0
+    log_evidence, mass = np.log(evidence), mass / mass.sum()
+    ends = np.log(share / (1 - share)) + np.array([log_evidence.min() - 1, log_evidence.max() + 1])
+    return float(np.exp(brentq(lambda s: mass @ expit(s - log_evidence) - share, *ends, xtol=1e-9)))

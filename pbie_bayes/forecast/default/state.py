@@ -1,0 +1,66 @@
+"""The default forecaster's records as plain data.
+
+A file knows a record by its kind, and its fields by the keys listed here, in the order of the
+record's own fields. Neither may change; a key that a file lacks takes the field's default.
+"""
+
+from __future__ import annotations
+
+from dataclasses import fields
+from typing import Any
+
+from pbie_bayes.forecast.default.members import Classifier, FaceValue, Member, Model, Weighting
+from pbie_bayes.forecast.default.panel import Hearing, Panel, Worth
+from pbie_bayes.forecast.default.policy import Policy
+from pbie_bayes.forecast.default.stacking import Stack
+from pbie_bayes.forecast.default.terms import Columns, Curves, Intercept, Trend
+from pbie_bayes.forecast.default.trees import Ensemble
+from pbie_bayes.forecast.posterior.levels import Levels
+from pbie_bayes.forecast.posterior.logistic import Gaussian
+
+KINDS: dict[str, tuple[type, str]] = {
+    "intercept": (Intercept, "scale"),
+    "columns": (Columns, "scale input positions groups"),
+    "curves": (Curves, "scale degrees positions knots ranks"),
+    "trend": (Trend, "scale rate"),
+    "weighting": (Weighting, "half_life origin scale"),
+    "model": (Model, "terms weighting offset noise level_scale likelihood doubt"),
+    "levels": (Levels, "sizes sd mean variance coupling"),
+    "gaussian": (Gaussian, "mean cov levels"),
+    "member": (Member, "name model posterior sd widening converged"),
+    "face value": (FaceValue, "variance name"),
+    "classifier": (Classifier, "name classifier linear"),
+    "ensemble": (Ensemble, "start nodes roots probability"),
+    "stack": (Stack, "members weights counts shares weighting"),
+    "policy": (Policy, "member noise floor ceiling"),
+    "hearing": (Hearing, "stack share forecast_count kappa ece"),
+    "worth": (Worth, "reports pull brier log_score log_score_error"),
+    "panel": (Panel, "experts policies margin bounds typical spoken silent worth"),
+}
+_KIND_OF = {cls: kind for kind, (cls, _) in KINDS.items()}
+
+
+def to_plain(value: Any) -> Any:
+    """A record as a dict, and a tuple as a list. Anything else is left as it is."""
+    if isinstance(value, tuple):
+        return [*map(to_plain, value)]
+    if (kind := _KIND_OF.get(type(value))) is None:
+        return value
+    return {"kind": kind} | {key: to_plain(getattr(value, name)) for key, name in _keys(kind)}
+
+
+def from_plain(value: Any) -> Any:
+    """The inverse of `to_plain`."""
+    if isinstance(value, list):
+        return tuple(map(from_plain, value))
+    if not isinstance(value, dict):
+        return value
+    kind = value["kind"]
+    return KINDS[kind][0](
+        **{name: from_plain(value[key]) for key, name in _keys(kind) if key in value}
+    )
+
+
+def _keys(kind: str) -> list[tuple[str, str]]:
+    cls, keys = KINDS[kind]
+    return list(zip(keys.split(), (field.name for field in fields(cls)), strict=True))

@@ -1,0 +1,112 @@
+"""Compiled loops that grow and read regression trees with random cuts.
+
+A tree lives in the rows of a table of nodes. `X` has a row for each feature.
+
+References
+----------
+Geurts, Ernst and Wehenkel (2006). Extremely randomized trees. Machine Learning 63.
+Friedman (2002). Stochastic gradient boosting. Computational Statistics & Data Analysis 38.
+"""
+
+import numpy as np
+from numba import njit
+
+from pbie_bayes.inputs.arrays import Floats, Ints
+
+FEATURE, CUT, LEFT, VALUE = range(4)
+"""The columns of a node. A leaf has the feature −1, and the right child follows the left."""
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"})
+def grow(
+    X: Floats,
+    rows: Ints,
+    gradient: Floats,
+    hessian: Floats,
+    depth: int,
+    tries: int,
+    retries: int,
+    ridge: float,
+    fewest: int,
+    rng: np.random.Generator,
+) -> Floats:
+    """One tree of Newton steps Σ gradient / (Σ hessian + ridge) on `rows`, which it reorders.
+
+    A node of at least `fewest` rows takes the best of `tries` random cuts of random features, and
+    of `retries` more of the best feature.
+    """
+    nodes, used = np.zeros((2 * min(len(rows), 2**depth) + 1, 4)), 1
+    g, h = gradient[rows], hessian[rows]
+    pending = [(0, 0, len(rows), 0)]
+    while pending:
+        node, start, stop, level = pending.pop()
+        own, own_g, own_h = rows[start:stop], g[start:stop], h[start:stop]
+        total_g, total_h = own_g.sum(), own_h.sum()
+        nodes[node, FEATURE], nodes[node, VALUE] = -1, total_g / (total_h + ridge)
+        if level == depth or len(own) < fewest:
+            continue
+        best, feature, cut = -1.0, -1, 0.0
+        for attempt in range(tries + retries):
+            j = int(rng.random() * len(X)) if attempt < tries or feature < 0 else feature
+            x = X[j]
+            one = other = x[own[int(rng.random() * len(own))]]
+            for _ in range(8):
+                other = x[own[int(rng.random() * len(own))]]
+                if other != one:
+                    break
+            if other == one:
+                continue
+            at, left_g, left_h = one + (other - one) * (0.05 + 0.9 * rng.random()), 0.0, 0.0
+            for i in range(len(own)):
+                below = x[np.uintp(own[i])] <= at
+                left_g += own_g[i] * below
+                left_h += own_h[i] * below
+            gain = left_g**2 / (left_h + ridge)
+            gain += (total_g - left_g) ** 2 / (total_h - left_h + ridge)
+            if gain > best * (1 + 1e-9) + 1e-12:  # rounding must not settle a tie
+                best, feature, cut = gain, j, at
+        if feature < 0:
+            continue
+        middle = start
+        for i in range(start, stop):
+            row, row_g, row_h = rows[i], g[i], h[i]
+            rows[i], g[i], h[i] = rows[middle], g[middle], h[middle]
+            rows[middle], g[middle], h[middle] = row, row_g, row_h
+            middle += X[feature, row] <= cut
+        if middle in (start, stop):
+            continue
+        nodes[node, FEATURE], nodes[node, CUT], nodes[node, LEFT] = feature, cut, used
+        pending.append((used, start, middle, level + 1))
+        pending.append((used + 1, middle, stop, level + 1))
+        used += 2
+    return nodes[:used].copy()
+
+
+@njit(cache=True)
+def evaluate(X: Floats, nodes: Floats, roots: Ints) -> Floats:
+    """The sum over trees of each row's leaf. A child's place is counted from its root."""
+    total = np.zeros(X.shape[1])
+    for first in range(0, len(total), 512):
+        for root in roots:
+            for i in range(first, min(first + 512, len(total))):
+                k = root
+                while nodes[k, FEATURE] >= 0:
+                    right = X[int(nodes[k, FEATURE]), i] > nodes[k, CUT]
+                    k = root + int(nodes[k, LEFT]) + right
+                total[i] += nodes[k, VALUE]
+    return total
+
+
+@njit(cache=True)
+def attribute(X: Floats, nodes: Floats, roots: Ints) -> Floats:
+    """Rows by features: each step from a root to a leaf, credited to the feature that it cuts."""
+    credit = np.zeros((X.shape[1], len(X)))
+    for root in roots:
+        for i in range(X.shape[1]):
+            k = root
+            while nodes[k, FEATURE] >= 0:
+                j = int(nodes[k, FEATURE])
+                child = root + int(nodes[k, LEFT]) + (X[j, i] > nodes[k, CUT])
+                credit[i, j] += nodes[child, VALUE] - nodes[k, VALUE]
+                k = child
+    return credit

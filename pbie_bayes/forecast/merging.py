@@ -1,0 +1,95 @@
+"""Training rows in an order that does not depend on the table's, with equal rows merged."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pbie_bayes.inputs.arrays import Floats, Ints
+from pbie_bayes.inputs.records import Records
+from pbie_bayes.inputs.repeats import repeated_rows
+
+MOST_OBSERVATIONS = 200_000
+"""Whole-number weights are written out as repeated rows only up to about this many."""
+
+
+@dataclass(frozen=True)
+class Merged:
+    """The distinct rows of a table, in time order."""
+
+    first: Ints
+    """The position in the table of each."""
+    index: Ints
+    """For each row of the table, the distinct row that it is; −1 if its sample weight is 0."""
+    counts: Floats
+    """The independent observations that each stands for. Copies are one observation."""
+    weights: Floats
+    """The weight of each of those observations."""
+    unit: float
+    """What a sample weight of 1 weighs: the independent observations over the total weight."""
+
+    @property
+    def mass(self) -> Floats:
+        """The weight of all observations of each row."""
+        return self.counts * self.weights
+
+    def take(self, kept: Ints | slice) -> Merged:
+        """Some of the distinct rows. The others count as having weight 0."""
+        first, place = self.first[kept], np.full(len(self.first) + 1, -1)
+        place[:-1][kept] = np.arange(len(first))
+        return Merged(first, place[self.index], self.counts[kept], self.weights[kept], self.unit)
+
+
+def merge(rows: Records, y: Floats, sample_weight: Floats | None) -> Merged:
+    """Merge the rows that are equal in every column and in the outcome.
+
+    A whole-number weight means as many equal rows. Equal rows are independent where chance explains
+    them, as in a table of counts. Otherwise they are copies, which keep their weight relative to
+    other rows and add no evidence. Fractional weights are relative too.
+    """
+    given = np.ones(len(y)) if sample_weight is None else sample_weight
+    order, cell = _sorted_cells(rows, y, np.flatnonzero(given))
+    starts = np.r_[True, (np.diff(cell) != 0) | (np.diff(y[order]) != 0)]
+    index = np.full(len(y), -1)
+    index[order] = distinct = starts.cumsum() - 1
+    first, total = order[starts], np.bincount(distinct, given[order])
+    counts = np.bincount(distinct).astype(float) if (given % 1).any() else total
+    if counts.max() > 1:
+        each = written_out(counts)
+        units = repeated_rows(cell[starts][each, None], y[first][each])
+        if units.max() + 1 < len(each):
+            counts = np.bincount(each, 1 / np.bincount(units)[units]).round()
+    unit = float(counts.sum() / total.sum())
+    return Merged(first, index, counts, unit * total / counts, unit)
+
+
+def written_out(counts: Floats) -> Ints:
+    """Each row's position, once for each observation, or fewer times if they are very many."""
+    share = min(1, max(MOST_OBSERVATIONS, 2 * len(counts)) / counts.sum())
+    return np.repeat(np.arange(len(counts)), np.ceil(share * counts).astype(np.intp))
+
+
+def _sorted_cells(rows: Records, y: Floats, kept: Ints) -> tuple[Ints, Ints]:
+    """The kept rows in order, and a number for each that rises wherever any column changes."""
+    time = np.zeros(len(kept)) if rows.time is None else rows.time[kept]
+    if (np.diff(time) > 0).all():
+        return kept, np.arange(len(kept))
+    parts = [rows.numbers, rows.codes, np.abs(rows.reports - 0.5), rows.reports > 0.5]
+    parts += [] if rows.group is None else [rows.group[:, None]]
+    key, mix = np.zeros(len(kept)), np.random.default_rng(0)
+    for k, part in enumerate(parts):
+        for column in np.asfortranarray(part if len(kept) == len(y) else part[kept], float).T:
+            low, high = np.fmin.reduce(column), np.fmax.reduce(column)
+            # A sum of columns scaled to their range sorts alike in any units.
+            scaled = np.fmax((column - low) / (high - low if high > low else 1), -np.e)
+            key += scaled * (1 + mix.random()) * (1e-6 if k == 3 else 1)
+    place = np.argsort(key)
+    if np.ptp(time) > 0 or (np.diff(key[place]) == 0).any():
+        place = np.lexsort((y[kept], key, time))
+    order, same = kept[place], (np.diff(key[place]) == 0) & (np.diff(time[place]) == 0)
+    tied = np.flatnonzero(same)
+    for part in parts:
+        a, b = part[order[tied]], part[order[tied + 1]]
+        same[tied] &= ((a == b) | ((a != a) & (b != b))).all(axis=1)
+    return order, np.r_[0, np.cumsum(~same)]
