@@ -44,7 +44,8 @@ def convert(
 
     A column that is mostly numbers or dates keeps a stray cell as it is written. Whoever uses that
     column then refuses it by name, and a column that nobody uses stops nothing. Where a cell can be
-    read in two ways, the option decides, then the other cells of the file, then `trained`.
+    read in two ways, the option decides; then its column; then the other columns and training,
+    which must agree.
     """
     typed = {name: _type(column, trained.get(name), dates) for name, column in cells.items()}
     proved = set().union(*(column.proves for column in typed.values()))

@@ -17,6 +17,8 @@ from pbie_bayes.inputs.numbers import is_word
 _HEAD = 30
 """The header is looked for among this many filled rows."""
 
+_UNIT = re.compile(r"[-–$€£¥%]?|\(\D+\)|\[\D+\]")
+
 
 def find_table(
     grid: Grid, header_row: int | None
@@ -38,7 +40,8 @@ def find_table(
     elif (header := header_row - 1) not in rows:
         raise InputError(f"row {header_row} is empty, so it cannot be the header")
     names, below = line(header), rows[rows > header]
-    body = below
+    has_units = min(len(below), len(names)) > 1 and all(map(_UNIT.fullmatch, line(below[0])))
+    body = below = below[int(has_units) :]
     if (
         sum(map(bool, names)) > 1
     ):  # notes are a lone text each, after an empty row or on short lines
@@ -62,7 +65,8 @@ def find_table(
     short = [row for row, length in grid.short.items() if length <= used[-1]]
     counts = {
         f"Skipped {{}} above the header in row {header + 1}.": ("row", np.sum(rows < header)),
-        "Skipped {}.": ("empty row", body[-1] - header - len(body)),
+        "Skipped {} of units under the header.": ("row", int(has_units)),
+        "Skipped {}.": ("empty row", body[-1] - header - has_units - len(body)),
         "Skipped {} of notes under the table.": ("row", len(below) - len(body)),
         "Took the missing end of {} as empty cells.": (
             "short row",

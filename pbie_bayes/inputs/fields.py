@@ -148,7 +148,7 @@ class Field:
             if "unit" not in written:
                 refuse_cells(np.abs(figures) > self.ceiling, cells, self.name, _BARE)
             return figures, (figures <= 1) & (written.get("unit") == "%")
-        read = Numerals.of(as_series(cells))
+        read = Numerals.of(as_series(cells), truth=True)
         fault = "is not a number" + (", as it was in training" if is_dates(cells) else "")
         refuse_cells(read.stray, cells, self.name, fault)
         decimal = self.decimal or "."

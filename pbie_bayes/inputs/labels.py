@@ -44,7 +44,8 @@ def meanings(texts: Sequence[str], decimal: Decimal | None, order: DateOrder | N
     A reader that types each file afresh gives 5% as text beside words, and as 0.05 without them.
     """
     cells = pd.Series(texts, dtype="str")
-    numbers, dates = Numerals.of(cells).values(decimal or "."), dates_or_nat(cells, order)
+    numbers = Numerals.of(cells, truth=True).values(decimal or ".")
+    dates = dates_or_nat(cells, order)
     return [
         number if number == number else None if date is pd.NaT else date
         for number, date in zip(numbers.tolist(), dates, strict=True)

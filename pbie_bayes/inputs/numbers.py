@@ -23,7 +23,8 @@ _DIGITS = (
 )
 _POINT = re.compile(_DIGITS.format(",", ".")), str.maketrans("", "", ", '’")
 _COMMA = re.compile(_DIGITS.format(".", ",")), str.maketrans(",", ".", ". '’")
-_WORDS = dict.fromkeys(NO_VALUE, math.nan) | {"true": 1.0, "false": 0.0}
+_TRUTH = {"true": 1, "false": 0}
+_ASCII = {ord("−"): "-"} | {wide: chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}
 _NATIVE = (numbers.Number, np.bool_)
 _STRAY = (math.nan, math.nan, "", True)
 
@@ -47,10 +48,13 @@ class Numerals:
     """The cells that are neither empty nor a number."""
 
     @classmethod
-    def of(cls, cells: pd.Series) -> "Numerals":
-        """Read each distinct cell once."""
+    def of(cls, cells: pd.Series, truth: bool = False) -> "Numerals":
+        """Read each distinct cell once. With `truth`, the words true and false are 1 and 0."""
         codes, distinct = pd.factorize(cells)
-        read = zip(*map(read_cell, [*distinct.tolist(), ""]), strict=True)  # a gap has code -1
+        written = [*distinct.tolist(), ""]  # a gap has code -1
+        if truth:
+            written = [_TRUTH.get(str(cell).strip().lower(), cell) for cell in written]
+        read = zip(*map(read_cell, written), strict=True)
         return cls(*(np.array(part)[codes] for part in read))
 
     @property
@@ -87,9 +91,9 @@ def read_cell(cell: object) -> tuple[float, float, str, bool]:
         if isinstance(cell, complex | np.timedelta64) or not isinstance(cell, _NATIVE):
             return _STRAY
         return float(cell), float(cell), "", False  # type: ignore[arg-type]
-    text = " ".join(cell.lower().replace("−", "-").split())
-    if text in _WORDS:
-        return _WORDS[text], _WORDS[text], "", False
+    text = " ".join((cell if cell.isascii() else cell.translate(_ASCII)).lower().split())
+    if text in NO_VALUE:
+        return math.nan, math.nan, "", False
     if not (found := _WRITTEN.fullmatch(text)):
         return _STRAY
     digits, unit = found["digits"], found["after"] or found["before"] or ""

@@ -29,7 +29,7 @@ def evident_scale(figures: Floats, name: object) -> Scale:
     'percent'
     """
     given = figures[~np.isnan(figures)]
-    if 2 * np.count_nonzero(given > 1) <= np.count_nonzero(given):
+    if np.sum(given > 1) <= np.sum((given > 0) & (given < 1)) + np.sum(given == 1) / 5:
         return "probability"
     like_odds = given.min() >= 1 and (given % 1).any() and np.median(given) < 20
     if like_odds or given.max() <= 10:  # small whole numbers may also be a rating

@@ -136,7 +136,7 @@ def test_foreign_newer_and_absent_files(tmp_path, result):
 def test_only_listed_classes_are_built():
     node = {"type": "object", "class": "Fraction", "module": "fractions", "fields": {}}
     with pytest.raises(InputError, match="'Fraction', which this version cannot load"):
-        unpack(node, {})
+        unpack(node, {}, plain=False)
 
 
 @pytest.mark.parametrize("obj", [LogisticRegression(), Box([LogisticRegression()]), Box(len)])

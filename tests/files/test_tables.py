@@ -1,6 +1,7 @@
 import io
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -174,3 +175,53 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(formats, "MAX_CELLS", 14)
     with pytest.raises(InputError, match="15 cells"):
         read_table(CLEAN.to_parquet(), "t.parquet")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "shop,x,y\na,1,10\nb,2,20\nc,4,35\nTotal,7,65\n",
+        "shop,x,y\na,1,10\nb,2,20\nc,4,35\n\nGrand total:,,65\nAverage,2.333,21.67\n",
+        "shop,x,y\nTOTAL,7,65\na,1,10\nb,2,20\nc,4,35\n",
+        "shop;x;y\na;1;10\nb;2;20\nSubtotal;3;30\nc;4;35\nSubtotal;4;35\nSumme;7;65\n",
+        "x,y\n1,10\n2,20\n4,35\nTotal,65\n",
+        "shop,x,y\na,1,10\nb,2,20\nc,4,35\n,7,65\n",
+    ],
+)
+def test_totals_are_left_out_and_counted(text):
+    table = read(text)
+    assert table[["x", "y"]].to_dict("list") == {"x": [1, 2, 4], "y": [10, 20, 35]}
+    assert "of totals" in table.attrs["notes"][-1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "firm,y\nBP,10\nShell,20\nTotal,17\n",
+        "knee,ok,age\npartial,1,60\ntotal,0,70\npartial,0,65\ntotal,1,71\n",
+        "rating,y\npoor,10\naverage,20\ngood,30\naverage,20\n",
+        "x,y\n1,5\n1,3\n2,9\n4,2\n8,1\n",
+    ],
+)
+def test_a_row_that_only_looks_like_a_total_stays(text):
+    assert len(read(text)) == text.count("\n") - 1
+
+
+def test_a_message_gives_the_row_of_the_file():
+    table = read("Title\nx,y\n-,$\n1,1\n\n2,2\nhigh,3\n4,4\n")
+    with pytest.raises(InputError, match=r"data row 3: 'high' .* row 7 of the file"):
+        as_numbers(table["x"].iloc[1:], "x")
+
+
+def test_long_identifiers_keep_their_digits():
+    assert read("id,y\n12345678901234567891,1\n12345678901234567892,2\n")["id"].nunique() == 2
+
+
+def test_a_stray_cell_far_from_the_table_is_refused_before_the_sheet_is_loaded(monkeypatch):
+    book = openpyxl.Workbook()
+    for cell, value in {"A1": "x", "A2": 1, "BZ1048576": "."}.items():
+        book.active[cell] = value
+    book.save(buffer := io.BytesIO())
+    monkeypatch.setattr("python_calamine.CalamineWorkbook", None)
+    with pytest.raises(InputError, match="row 1,048,576 and column BZ"):
+        read_table(buffer.getvalue(), "t.xlsx")
