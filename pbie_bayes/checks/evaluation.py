@@ -42,7 +42,7 @@ def evaluate_forecaster(
     if hasattr(model, "scenario_weights_"):
         weights = {"weight": ("scenario", model.scenario_weights_)}
         groups["scenarios"] = xr.Dataset(weights, {"scenario": model.scenario_names_})
-    if model.roles_.experts:
+    if model.schema_.experts:
         groups["trust"] = model.trust_over_time()
     record = {"estimator": type(model).__name__, **model.get_params(deep=False)}
     result = new_result("forecast", groups, record | dict(settings or {}), random_state)
