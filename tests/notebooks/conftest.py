@@ -1,4 +1,4 @@
-"""One server, started as the README starts it, and a fresh page of Chromium for each test."""
+"""One server, started as the README starts it, and one page of Chromium for each file of tests."""
 
 import os
 import re
@@ -92,14 +92,20 @@ def context(browser, server):
     return context
 
 
-@pytest.fixture
-def page(context, server):
-    """Whatever a test does, no cell may raise, and nothing may be asked of another machine."""
-    page, asked, before = context.new_page(), [], len(server.log.read_text())
-    page.on("request", lambda request: asked.append(request.url))
-    page.on("websocket", lambda connection: asked.append(connection.url))
+@pytest.fixture(scope="module")
+def page(context):
+    page = context.new_page()
     yield page
     page.close()
+
+
+@pytest.fixture
+def app(page, server, tmp_path):
+    """Whatever a test does, no cell may raise, and nothing may be asked of another machine."""
+    asked, before = [server.url], len(server.log.read_text())
+    page.on("request", lambda request: asked.append(request.url))
+    page.on("websocket", lambda connection: asked.append(connection.url))
+    yield App(page, tmp_path)
     assert "Traceback" not in server.log.read_text()[before:]
     assert {urlsplit(url).hostname for url in asked} - {None} == {"127.0.0.1"}
     assert {host for _, host in server.addresses()} <= {"127.0.0.1", "localhost", "::1"}
@@ -112,7 +118,8 @@ class App:
         self.page, self.folder = page, folder
 
     def open(self, name):
-        self.page.goto(f"/?file={name}.py")
+        if name not in self.page.url:
+            self.page.goto(f"/?file={name}.py")
         return self
 
     def reload(self):
@@ -177,8 +184,3 @@ class App:
         assert started.value.suggested_filename == name
         started.value.save_as(self.folder / name)
         return self.folder / name
-
-
-@pytest.fixture
-def app(page, tmp_path):
-    return App(page, tmp_path)

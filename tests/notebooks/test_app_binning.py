@@ -1,3 +1,5 @@
+"""The tests share a page. The last one leaves it changed."""
+
 import re
 
 import numpy as np
@@ -12,7 +14,8 @@ MARKUP = "=<b>$y$</b> **z**"
 
 @pytest.fixture
 def binning(app):
-    app.open("app_binning").see("The 90% intervals covered")
+    app.open("app_binning").choose("Source", "A generator")
+    app.see("of 2,000")
     return app
 
 
@@ -20,40 +23,6 @@ def write(app, source):
     app.page.locator(".cm-content").fill(source)
     app.page.wait_for_timeout(300)  # the app hears of an edit a moment after it is made
     app.press("Use this generator")
-
-
-def test_every_tab_draws_and_the_controls_change_the_numbers(binning):
-    titles = {
-        "K selection": "Choosing K",
-        "Partition": "The optimal partition",
-        "Venn band": "Venn bands",
-        "P-values": "Conformal p-values",
-        "Coverage": "Coverage at every level",
-        "Fan plot": "true 90%",
-    }
-    for tab, title in titles.items():
-        binning.tab(tab)
-        binning.see_figure(title)
-
-    data = datasets.make_regression_data(n=1000, random_state=0)
-    fresh, model = data.fresh(2000, 0), BinningRegressor().fit(data.X, data.y)
-    binning.slide("Coverage", "Home")
-    covered = metrics.coverage(fresh.y, model.predict_interval(fresh.X, 0.5))
-    binning.see(f"The 50% intervals covered {covered:.1%}")
-    binning.see_figure("true 50%")
-    assert load(binning.download("result.nc")).attrs["confidence_level"] == 0.5
-    saved, rows = load(binning.download("model.nc")), pd.read_csv(binning.download("intervals.csv"))
-    assert rows.columns[:2].tolist() == [*saved.feature_names_in_, "y"] == ["x", "y"]
-    for bounds in (saved.predict_interval(rows[["x"]]), rows[["lower", "upper"]]):
-        np.testing.assert_allclose(bounds, model.predict_interval(data.X, 0.5))
-
-    binning.choose("Preset", "bimodal")
-    binning.choose("Score", "Nearest neighbours")
-    binning.see_figure("prediction sets")
-    binning.choose("Method", "Bagged")
-    binning.gone("Most bins")
-    binning.tab("About")
-    binning.see("Dynamic programming cuts")
 
 
 def test_many_rows_wait_for_the_button(binning):
@@ -66,6 +35,7 @@ def test_many_rows_wait_for_the_button(binning):
     binning.press("Fit")
     binning.see("intervals covered")
     assert "5,000 rows" in binning.download("report.html").read_text()
+    binning.enter("Rows, n", 1000)
 
 
 def test_the_app_outlives_mistakes_in_the_editor(binning):
@@ -140,3 +110,37 @@ def test_a_bad_upload_gives_a_message_and_a_good_one_intervals(binning):
     binning.upload("commas.csv", b"a,b\n1,2\n3,4\n5,7\n")
     binning.see("commas.csv: 3 rows")
     binning.choose("Response, y", "b")  # which the last file's separator would not have found
+
+
+def test_every_tab_draws_and_the_controls_change_the_numbers(binning):
+    titles = {
+        "K selection": "Choosing K",
+        "Partition": "The optimal partition",
+        "Venn band": "Venn bands",
+        "P-values": "Conformal p-values",
+        "Coverage": "Coverage at every level",
+        "Fan plot": "true 90%",
+    }
+    for tab, title in titles.items():
+        binning.tab(tab)
+        binning.see_figure(title)
+
+    data = datasets.make_regression_data(n=1000, random_state=0)
+    fresh, model = data.fresh(2000, 0), BinningRegressor().fit(data.X, data.y)
+    binning.slide("Coverage", "Home")
+    covered = metrics.coverage(fresh.y, model.predict_interval(fresh.X, 0.5))
+    binning.see(f"The 50% intervals covered {covered:.1%}")
+    binning.see_figure("true 50%")
+    assert load(binning.download("result.nc")).attrs["confidence_level"] == 0.5
+    saved, rows = load(binning.download("model.nc")), pd.read_csv(binning.download("intervals.csv"))
+    assert rows.columns[:2].tolist() == [*saved.feature_names_in_, "y"] == ["x", "y"]
+    for bounds in (saved.predict_interval(rows[["x"]]), rows[["lower", "upper"]]):
+        np.testing.assert_allclose(bounds, model.predict_interval(data.X, 0.5))
+
+    binning.choose("Preset", "bimodal")
+    binning.choose("Score", "Nearest neighbours")
+    binning.see_figure("prediction sets")
+    binning.choose("Method", "Bagged")
+    binning.gone("Most bins")
+    binning.tab("About")
+    binning.see("Dynamic programming cuts")

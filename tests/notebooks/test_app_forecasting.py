@@ -1,3 +1,5 @@
+"""The tests share a page. None depends on what an earlier one changed."""
+
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -10,7 +12,8 @@ MARKUP = "<b>$x$</b> **[z](y)**"
 
 @pytest.fixture
 def pbie(app):
-    app.open("app_forecasting").see_figure("Beta-Binomial")
+    app.open("app_forecasting").tab("Overview")
+    app.see_figure("Beta-Binomial")
     return app
 
 
@@ -39,45 +42,6 @@ def changed(app, name, column, action):
             return before, after
         app.page.wait_for_timeout(100)
     pytest.fail(f"{column} stayed at {before[column]}")
-
-
-def test_the_prediction_follows_the_query_the_expert_and_the_hyperparameters(pbie):
-    assert pbie.page.locator(".katex").count() > 10
-    pbie.tab("Prediction")
-    pbie.see_figure("From the base learner to the forecast")
-    name = "PBIE published"
-    v = workings(pbie, name)
-    prior = v["κ"] * (1 - v["ECE"])
-    post = (v["s"] + prior * (0.5 + min(0.1, v["δ_max"]))) / (v["n_eff"] + prior)
-    assert v["α_s"] * v["ψ_scen"] + (1 - v["α_s"]) * post == pytest.approx(v["P_final"], abs=2e-4)
-    v = workings(pbie, "PBIE default")
-    prior = v["κ"] * v["λ"]
-    by_hand = (v["n(x)"] * v["ψ_adj"] + prior * v["μ"]) / (v["n(x)"] + prior)
-    assert by_hand == pytest.approx(v["P_final"], abs=2e-4)
-    pbie.see("Scale of its log-odds")
-
-    before, after = changed(pbie, name, "ψ_base", lambda: pbie.slide("x13", "Home"))
-    assert after["ψ_post"] == before["ψ_post"]  # as published, it ignores the features
-    before, after = changed(pbie, name, "ψ_post", lambda: pbie.slide("δ_int", "Home"))
-    assert (after["Prior mean μ"], after["ψ_base"]) == ("0.300", before["ψ_base"])
-    assert line(pbie, "PBIE default")["P_final"] != after["P_final"]
-
-    pbie.tab("Hyperparameters")
-    for label, stepped in {"decay rate": "0.0009", "δ_max": "0.19", "α_s": "0.79"}.items():
-        pbie.field(label).press("ArrowDown")
-        expect(pbie.field(label)).to_have_value(stepped)
-    pbie.enter("penalty", "")
-    pbie.see("Enter a number for “Phase 2: penalty λ_L2”.")
-    pbie.enter("penalty", 1)
-    pbie.enter("scenario weight", 1)
-    pbie.tab("Prediction")
-    now = line(pbie, name)
-    assert now["P_final"] == now["ψ_scen"] == after["ψ_scen"] != after["P_final"]
-    changed(pbie, name, "ψ_base", lambda: pbie.press("Start from another row"))
-
-    pbie.tab("P1–P3")
-    pbie.see_figure("P2: refuted")
-    pbie.see_figure("P3: holds")
 
 
 def test_the_experiment_fills_its_three_tabs(pbie):
@@ -132,6 +96,48 @@ def test_the_experiment_fills_its_three_tabs(pbie):
     pbie.see_figure("Brier score against noise")
     noisy = pd.read_csv(pbie.download("sensitivity.csv"), index_col=["Model", "Noise"])
     assert noisy.loc[("PBIE published", 0.2), "Brier"] == pytest.approx(brier)
+
+
+def test_the_prediction_follows_the_query_the_expert_and_the_hyperparameters(pbie):
+    assert pbie.page.locator(".katex").count() > 10
+    pbie.tab("Prediction")
+    pbie.see_figure("From the base learner to the forecast")
+    name = "PBIE published"
+    v = workings(pbie, name)
+    prior = v["κ"] * (1 - v["ECE"])
+    post = (v["s"] + prior * (0.5 + min(0.1, v["δ_max"]))) / (v["n_eff"] + prior)
+    assert v["α_s"] * v["ψ_scen"] + (1 - v["α_s"]) * post == pytest.approx(v["P_final"], abs=2e-4)
+    v = workings(pbie, "PBIE default")
+    prior = v["κ"] * v["λ"]
+    by_hand = (v["n(x)"] * v["ψ_adj"] + prior * v["μ"]) / (v["n(x)"] + prior)
+    assert by_hand == pytest.approx(v["P_final"], abs=2e-4)
+    pbie.see("Scale of its log-odds")
+
+    before, after = changed(pbie, name, "ψ_base", lambda: pbie.slide("x1", "Home"))
+    assert after["ψ_post"] == before["ψ_post"]  # as published, it ignores the features
+    before, after = changed(pbie, name, "ψ_post", lambda: pbie.slide("δ_int", "Home"))
+    assert (after["Prior mean μ"], after["ψ_base"]) == ("0.300", before["ψ_base"])
+    assert line(pbie, "PBIE default")["P_final"] != after["P_final"]
+
+    pbie.tab("Hyperparameters")
+    pbie.enter("decay rate", 0.001)
+    for label, stepped in {"decay rate": "0.0009", "δ_max": "0.19", "α_s": "0.79"}.items():
+        pbie.field(label).press("ArrowDown")
+        expect(pbie.field(label)).to_have_value(stepped)
+    pbie.enter("penalty", "")
+    pbie.see("Enter a number for “Phase 2: penalty λ_L2”.")
+    pbie.enter("penalty", 1)
+    pbie.enter("scenario weight", 1)
+    pbie.tab("Prediction")
+    now = line(pbie, name)
+    assert now["P_final"] == now["ψ_scen"] == after["ψ_scen"] != after["P_final"]
+    changed(pbie, name, "ψ_base", lambda: pbie.press("Start from another row"))
+
+    pbie.tab("P1–P3")
+    pbie.see_figure("P2: refuted")
+    pbie.see_figure("P3: holds")
+    pbie.tab("Hyperparameters")
+    pbie.enter("scenario weight", 0.8)
 
 
 def test_an_upload_is_checked_forecast_and_sampled(pbie):
