@@ -86,10 +86,31 @@ def _():
 @app.cell
 def _(X_new, model):
     five = X_new[:5]
-    parts = model.explain(five)[["psi_adj", "mu", "expert_weight", "p_final"]].to_dataframe()
+    parts = model.stages(five)[["psi_adj", "mu", "expert_weight", "p_final"]].to_dataframe()
     parts.insert(0, "physician", five["expert"].to_numpy())
     parts[["lower", "upper"]] = model.predict_interval(five)
     mo.show_code(ui.listed(parts), position="above")
+    return
+
+
+@app.cell(hide_code=True)
+def _():
+    mo.md("""
+    ## Which columns moved it, and what are the physicians worth?
+
+    `baseline` plus a patient's effects is the log-odds of their forecast. These are the six largest
+    effects for the first patient. The second table compares held-out forecasts with and without
+    the physicians: `brier` is how much they lower the Brier score.
+    """)
+    return
+
+
+@app.cell
+def _(X_new, model):
+    effects = model.explain(X_new[:1])["effect"].isel(obs=0).to_series()
+    largest = effects[effects.abs().nlargest(6).index].to_frame()
+    tables = mo.vstack([ui.listed(largest), ui.listed(model.expert_worth())])
+    mo.show_code(tables, position="above")
     return
 
 

@@ -77,8 +77,8 @@ class Data:
     y: pd.Series
     record: dict[str, Any]
     roles: dict[str, str] = field(default_factory=dict)
-    truth: dict[str, Any] = field(default_factory=dict)
-    """A generator's fresh `test` rows and its true `quantile`."""
+    scoring: dict[str, Any] = field(default_factory=dict)
+    """A generator's fresh `test` rows and true `quantile`, or a table's unused columns."""
 
 
 def generator_controls(work: Workspace) -> Form:
@@ -143,7 +143,7 @@ def generated(code: str, seed: int, n: int, low: float, high: float) -> Data:
     record = {"source": "a generator", "generator": code, "x_range": (low, high)}
     truth = {"test": (pd.DataFrame({"x": fresh.x}), fresh.y), "quantile": rows.quantile}
     X, y = pd.DataFrame({"x": rows.x}), pd.Series(rows.y, name="y")
-    return Data(X, y, record | {"x": ["x"], "y": "y"}, truth=truth)
+    return Data(X, y, record | {"x": ["x"], "y": "y"}, scoring=truth)
 
 
 def picked(frame: pd.DataFrame, x: list[str], y: str, **roles: Any) -> Data:
@@ -151,7 +151,9 @@ def picked(frame: pd.DataFrame, x: list[str], y: str, **roles: Any) -> Data:
     if y in x:
         raise InputError("The response cannot also be a feature.")
     rows = select_response(frame, y, x, **{name: value or None for name, value in roles.items()})
-    return Data(rows.X, rows.y, rows.settings | rows.roles | {"x": x}, rows.roles)
+    others = frame.drop(columns=[*rows.X.columns, y]).iloc[rows.X.index]
+    record = rows.settings | rows.roles | {"x": x}
+    return Data(rows.X, rows.y, record, rows.roles, {"others": others})
 
 
 def fit(
@@ -162,15 +164,15 @@ def fit(
     estimator = (
         BaggedBinningRegressor(**shared)
         if method == "bagged"
-        else BinningRegressor(widen=False, calibration=method, **entered(partition), **shared)
+        else BinningRegressor(calibration=method, **entered(partition), **shared)
     )
-    options = {"random_state": seed, "settings": data.record, **data.truth}
+    options = {"random_state": seed, "settings": data.record, **data.scoring}
     return evaluate_levels(estimator, data.X, data.y, LEVELS, **options)
 
 
 def headline(result: xr.DataTree) -> mo.Html:
     """The held-out coverage, and why few rows give the split method few bins."""
-    blocks = report.verdicts(result)[:1]
+    blocks = [v for v in report.verdicts(result) if not v.label.endswith("guarantee")]
     if result.attrs["method"] == "split" and (n := result.attrs["n_rows"]) < FEW_ROWS:
         text = (
             f"Split chooses its bins on half of the {n} rows, and each bin needs enough of the "
@@ -186,8 +188,10 @@ def tab(name: str, result: xr.DataTree) -> mo.Html:
     figures = report.page(result).figures(*(PARTITION_TABS | INTERVAL_TABS)[name])
     if name == "Coverage":
         caption = f"Scored on {result.attrs['scored_on']}. A lower interval score is better."
-        scores = table(report.score_table(result), caption, formats={"Coverage": ".1%"}, index=True)
-        return ui.show(*figures, scores)
+        scores = report.score_table(result)
+        return ui.show(
+            *figures, table(scores, caption, formats=report.score_formats(scores), index=True)
+        )
     blocks: list[Block] = [replace(figure, size=ui.WIDE) for figure in figures]
     if name in PARTITION_TABS and result.attrs["method"] == "bagged":
         blocks.append("The bagged model averages many partitions. This is the best single one.")
@@ -195,9 +199,9 @@ def tab(name: str, result: xr.DataTree) -> mo.Html:
 
 
 def footer(result: xr.DataTree, model: Any, data: Data) -> mo.Html:
-    """The other verdicts, and the files, all at the result's level."""
+    """The guarantee, and the files, all at the result's level."""
     level = result.attrs["confidence_level"]
-    model.confidence_level = level
+    model.set_params(confidence_level=level)
 
     def intervals() -> pd.DataFrame:
         rows = data.X.assign(**{str(data.y.name): data.y})
@@ -210,5 +214,5 @@ def footer(result: xr.DataTree, model: Any, data: Data) -> mo.Html:
             **{"Scored on": result.attrs["scored_on"]}, Data=ui.recorded(data.record)
         ),
     }
-    verdicts = ui.show(*report.verdicts(result)[1:])
-    return mo.vstack([verdicts, ui.downloads(result, model, files)], gap=1)
+    guarantee = ui.show(*(v for v in report.verdicts(result) if v.label.endswith("guarantee")))
+    return mo.vstack([guarantee, ui.downloads(result, model, files)], gap=1)

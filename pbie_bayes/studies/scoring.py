@@ -28,7 +28,7 @@ METRICS = (
 whose ψ_adj lies further from 0.5 than their ψ_base, and the mean change in that distance."""
 
 N_BINS = 10
-EXPLAINED_ROWS = 400
+STAGE_ROWS = 400
 
 
 def score_models(regime: Regime, seed: int, models: Mapping[str, Model]) -> dict[str, Any]:
@@ -76,8 +76,8 @@ class SplitScorer:
         data = self.samples[sample]
         rows = Forecasts.of(data.y, self.forecast(model, sample), None)
         scores = score_forecasts(rows.y, rows.p, p_true=data.p_true, n_bins=N_BINS)
-        if model.inputs == "roles" and hasattr(model.estimator, "synthesize"):
-            parts = self.fit(model).explain(self.shown(model, sample).iloc[:EXPLAINED_ROWS])
+        if model.inputs == "roles" and hasattr(model.estimator, "stages"):
+            parts = self.fit(model).stages(self.shown(model, sample).iloc[:STAGE_ROWS])
             base, adjusted = (abs(parts[name].values - 0.5) for name in ("psi_base", "psi_adj"))
             scores["trust"] = parts["trust"].values.mean()
             scores["pushed_out"] = (adjusted > base + 1e-9).mean()
@@ -96,7 +96,7 @@ class SplitScorer:
             return np.nan_to_num(self.reports[sample][:, 0], nan=self.split.train.y.mean())
         fitted, rows = self.fit(model), self.shown(model, sample)
         if model.method == "psi_base":
-            return fitted.explain(rows)["psi_base"].values
+            return fitted.stages(rows)["psi_base"].values
         return getattr(fitted, model.method)(rows)
 
     def fit(self, model: Model) -> Any:

@@ -129,7 +129,7 @@ def test_every_tab_draws_and_the_controls_change_the_numbers(binning):
     fresh, model = data.fresh(2000, 0), BinningRegressor().fit(data.X, data.y)
     binning.slide("Coverage", "Home")
     covered = metrics.coverage(fresh.y, model.predict_interval(fresh.X, 0.5))
-    binning.see(f"The 50% intervals covered {covered:.1%}")
+    binning.see(f"the 50% intervals covered {covered:.1%}")
     binning.see_figure("true 50%")
     assert load(binning.download("result.nc")).attrs["confidence_level"] == 0.5
     saved, rows = load(binning.download("model.nc")), pd.read_csv(binning.download("intervals.csv"))

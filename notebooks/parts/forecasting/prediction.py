@@ -85,7 +85,7 @@ def workings(models: Models, row: pd.DataFrame) -> mo.Html:
     """Each form's forecast, line by line."""
     blocks: list[Block] = []
     for name, lines in ((PUBLISHED, _published), (DEFAULT, _default)):
-        parts = models[name].explain(row).isel(obs=0)
+        parts = models[name].stages(row).isel(obs=0)
         frame = pd.DataFrame(lines(models[name], parts), columns=[name, "From", "Value"])
         blocks += [
             table(frame.dropna(), formats={"Value": ",.4f"}),
