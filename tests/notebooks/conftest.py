@@ -136,7 +136,7 @@ class App:
         return self.control("number", label).locator("input").first
 
     def see(self, text):
-        found = self.page.get_by_text(text).first
+        found = self.page.get_by_text(text).filter(visible=True).first
         found.wait_for()
         return found
 

@@ -91,7 +91,7 @@ def test_a_bad_upload_gives_a_message_and_a_good_one_intervals(binning):
     binning.see_figure("&lt;b&gt;$y$&lt;/b&gt; **z**")
     assert pd.read_csv(binning.download("scores.csv"))["Level"].tolist()[2] == "90%"
     binning.tab("Coverage")
-    binning.see(re.compile(r"^1,\d{3},\d{3}$"))
+    binning.see(re.compile(r"mean width of 1,\d{3},\d{3}"))
     assert binning.page.get_by_text("e+06").count() == 0
 
     binning.choose("Group", "day")
