@@ -4,6 +4,7 @@ from . import datasets as datasets
 from . import metrics as metrics
 from . import plots as plots
 from . import studies as studies
+from . import testing as testing
 from .binning import BaggedBinningRegressor as BaggedBinningRegressor
 from .binning import BinningRegressor as BinningRegressor
 from .checks import check_propositions as check_propositions
@@ -16,3 +17,5 @@ from .forecast import backtest as backtest
 from .inputs import InputError as InputError
 from .results import load as load
 from .results import save as save
+from .verification import verify as verify
+from .verification import verify_over as verify_over

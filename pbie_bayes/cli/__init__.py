@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from pbie_bayes.inputs.errors import InputError
 
 COMMANDS = {
+    "verify": "check any closed form against any PyMC model",
     "crosscheck": "check a closed-form forecaster against its PyMC model",
     "forecast": "fit the forecaster to a table, and score it on held-out rows",
     "intervals": "fit conformal prediction intervals by LOO-CRPS binning",
@@ -52,7 +53,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     parser = _Parser(
         prog="pbie",
         description="Closed-form Bayesian forecasts and conformal intervals, checked against PyMC.",
-        epilog="With no file, crosscheck, forecast and intervals run on a shipped example.",
+        epilog="With no file, verify, crosscheck, forecast and intervals run on a shipped example.",
     )
     if chosen == "--version":
         from importlib.metadata import version

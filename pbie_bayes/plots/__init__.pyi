@@ -37,3 +37,8 @@ from .study import plot_true_probabilities as plot_true_probabilities
 from .study_components import plot_ablation as plot_ablation
 from .study_components import plot_interval_study as plot_interval_study
 from .study_components import plot_noise as plot_noise
+from .verification import plot_calibration_ranks as plot_calibration_ranks
+from .verification import plot_gap_by_rows as plot_gap_by_rows
+from .verification import plot_identity as plot_identity
+from .verification import plot_overlay as plot_overlay
+from .verification import plot_trust_map as plot_trust_map

@@ -1,0 +1,129 @@
+"""Simulation-based calibration of a closed form, with no sampler.
+
+Draw θ from the prior and data given θ. If the closed form is the posterior, the rank of θ among its
+draws is uniform. The log-likelihood is ranked too, because the parameters' own ranks would pass a
+"posterior" that is the prior.
+
+References
+----------
+Talts, Betancourt, Simpson, Vehtari and Gelman (2018). Validating Bayesian inference algorithms with
+simulation-based calibration. arXiv:1804.06788.
+Modrák et al. (2023). Simulation-based calibration checking for Bayesian computation: the choice of
+test quantities shapes sensitivity. Bayesian Analysis.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from pymc.backends.arviz import find_observations
+from scipy import stats
+from scipy.special import ndtr, ndtri
+
+from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.inputs.errors import InputError, quote
+from pbie_bayes.verification.density import Density, Points, as_matrix, count, join, labels, take
+from pbie_bayes.verification.forms import Draws, Moments, read_closed_form, read_model
+from pbie_bayes.verification.pairs import Pair, arrays_in, with_arrays
+
+LEVEL = 0.01
+"""The chance that a right posterior fails."""
+N_DRAWS = 200
+MAX_ELEMENTS = 20
+"""Elements that are ranked, spread evenly over the variables."""
+
+
+def rank_test(ranks: Floats) -> Floats:
+    """A p-value for each column of ranks, as fractions over (simulation, statistic).
+
+    Uniform ranks have standard normal scores. Their mean shows a bias, their mean square a
+    posterior that is too narrow or too wide, and Kolmogorov's distance anything else.
+
+    >>> even = (np.arange(100)[:, None] + 0.5) / 100
+    >>> rank_test(np.c_[even, 0.25 + even / 2]).round(3)
+    array([1., 0.])
+    """
+    scores, n = ndtri(ranks), len(ranks)
+    spread = stats.chi2.cdf((scores**2).sum(axis=0), n)
+    p_values = [
+        2 * ndtr(-np.abs(scores.mean(axis=0)) * np.sqrt(n)),
+        2 * np.minimum(spread, 1 - spread),
+        stats.ks_1samp(ranks, stats.uniform.cdf, axis=0).pvalue,
+    ]
+    return np.minimum(len(p_values) * np.min(p_values, axis=0), 1)
+
+
+def calibrate(
+    pair: Pair, settings: Mapping[str, Any], n_simulations: int, rng: np.random.Generator
+) -> xr.Dataset:
+    """The `rank` of each statistic in each simulation, its `p_value`, and the `verdict`.
+
+    A closed form that gives only moments is taken to be normal.
+    """
+    ranks, names = [], []
+    for truth, data, target in _simulations(pair, settings, n_simulations, rng):
+        form, shapes = read_closed_form(pair.call("closed_form", data), target)
+        if isinstance(form, Moments):
+            draws = {
+                name: rng.normal(mean, form.sd[name], (N_DRAWS, *shapes[name]))
+                for name, mean in form.mean.items()
+            }
+        elif isinstance(form, Draws):
+            draws = take(form.points, slice(None, None, count(form.points) // N_DRAWS or 1))
+        else:
+            draws = form.draw(N_DRAWS, rng)
+        if derived := [name for name in shapes if name not in truth]:
+            values = target.function([target.model[name] for name in derived])(truth)
+            truth = truth | dict(zip(derived, values, strict=True))
+        both = join([{name: truth[name] for name in shapes}, draws])
+        names = labels(target.model, shapes)
+        chosen = np.unique(np.linspace(0, len(names) - 1, MAX_ELEMENTS).astype(int))
+        statistics, names = as_matrix(both)[:, chosen], [names[k] for k in chosen]
+        if set(target.inputs) <= set(shapes) and not isinstance(form, Moments):
+            fit = target.log_likelihood(both)
+            statistics, names = np.c_[statistics, fit], [*names, "log-likelihood"]
+        below, tied = ((op(statistics[1:], statistics[0])).sum(0) for op in (np.less, np.equal))
+        ranks.append((below + (tied + 1) * rng.random(len(names))) / len(statistics))
+    p_value = rank_test(np.array(ranks))
+    values = {
+        "rank": (("simulation", "statistic"), np.array(ranks)),
+        "p_value": ("statistic", p_value),
+        "verdict": "passes" if p_value.min() > LEVEL / len(p_value) else "fails",
+    }
+    return xr.Dataset(values, {"statistic": names})
+
+
+def _simulations(
+    pair: Pair, settings: Mapping[str, Any], n: int, rng: np.random.Generator
+) -> Iterator[tuple[Points, Any, Density]]:
+    """The true values, the data and the model of each simulation."""
+    if pair.generate is not None:
+        for _ in range(n):
+            truth, data = pair.call("generate", rng, **settings)
+            target = read_model(pair.call("model", data))
+            if missing := [name for name in target.inputs if name not in truth]:
+                raise InputError(f"generate() gives no true value of {quote(missing[0])}")
+            yield {name: np.asarray(value)[None] for name, value in truth.items()}, data, target
+        return
+    data = pair.call("simulate", rng, **settings)
+    target = read_model(pair.call("model", data))
+    model, advice = target.model, "give the pair a function generate(rng, **settings)"
+    if model.potentials:
+        raise InputError(f"a model with a Potential cannot simulate its own data: {advice}")
+    places = {}
+    for name, observed in find_observations(model).items():
+        same = [key for key, array in arrays_in(data) if np.array_equal(array, observed)]
+        if len(same) != 1:
+            raise InputError(f"{quote(name)} does not observe just one entry of the data: {advice}")
+        places[name] = same[0]
+    try:
+        drawn = target.draw(model.basic_RVs, n, rng)
+    except (NotImplementedError, ValueError) as error:
+        raise InputError(f"the model's prior cannot be drawn from: {advice}") from error
+    for k in range(n):
+        new = with_arrays(data, {place: drawn[name][k] for name, place in places.items()})
+        truth = {name: drawn[name][k : k + 1] for name in target.inputs}
+        yield truth, new, read_model(pair.call("model", new))

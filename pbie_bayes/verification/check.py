@@ -1,0 +1,268 @@
+"""`verify`: one closed form against one PyMC model."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+from pymc.backends.arviz import find_observations
+
+from pbie_bayes.bayes.sampling import Sampler
+from pbie_bayes.inputs.errors import InputError, listing
+from pbie_bayes.inputs.settings import Seed, as_choice, as_count, as_real, as_rng
+from pbie_bayes.results.tree import new_result
+from pbie_bayes.verification.density import Density, Points, Shapes, count, take
+from pbie_bayes.verification.distributions import Distribution
+from pbie_bayes.verification.forms import ClosedForm, Draws, Moments, read_closed_form, read_model
+from pbie_bayes.verification.identity import Identity, check_identity
+from pbie_bayes.verification.reference import ReferenceSampler, as_dataset
+from pbie_bayes.verification.sampled import Sampled, check_by_sampling, findings, pareto_k
+from pbie_bayes.verification.slips import explain_failure
+from pbie_bayes.verification.verdicts import judge, worst
+
+type Claim = Literal["exact", "approximate"]
+
+RESOLVED = 4
+"""A gap of this many Monte Carlo errors is more than noise."""
+FINDINGS_SHOWN = 3
+DRAWS_KEPT = 4_000
+"""Of the closed form's, in the result."""
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What a closed form claims, and how long NUTS may run to settle it."""
+
+    claim: Claim = "exact"
+    tolerance: float = 0.1
+    sampler: Sampler = field(default_factory=Sampler)
+    max_draws: int = 16_000
+
+    def __post_init__(self) -> None:
+        as_choice(self.claim, ("exact", "approximate"), "claim")
+        as_real(self.tolerance, "tolerance", 0)
+        as_count(self.max_draws, "max_draws")
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A closed form and its model, with the evidence from each route that was taken."""
+
+    target: Density
+    form: ClosedForm
+    shapes: Shapes
+    identity: Identity | None
+    sampled: Sampled | None
+    table: xr.Dataset
+
+    @property
+    def verdict(self) -> str:
+        return worst(self.table["verdict"].values)
+
+    @property
+    def resolved_gap(self) -> float:
+        """The largest gap that stands out from noise, in posterior sds; NaN if there is none."""
+        if self.sampled is None:
+            return self.gap if self.verdict == "disagrees" else np.nan
+        if not (self.sampled.reference and self.sampled.reference.run.health.ok):
+            return np.nan
+        rows = {name: column.values for name, column in self.table.data_vars.items()}
+        clear = np.abs(rows["closed_form"] - rows["posterior"]) > RESOLVED * rows["mcse"]
+        clear &= rows["family"] != "log density"
+        return float(np.abs(rows["gap"][clear]).max()) if clear.any() else np.nan
+
+    @property
+    def gap(self) -> float:
+        """That gap, or the largest in a mean if that is more. The means have the least noise."""
+        if self.sampled is None:
+            assert self.identity
+            return self.identity.gap
+        means = np.abs(self.table["gap"].values[self.table["family"].values == "mean"])
+        return float(np.fmax(self.resolved_gap, means.max() if len(means) else np.nan))
+
+
+def verify(
+    model: pm.Model,
+    closed_form: object,
+    *,
+    claim: Claim = "exact",
+    tolerance: float = 0.1,
+    sample: bool = False,
+    draws: int = 1000,
+    max_draws: int = 16_000,
+    tune: int = 300,
+    chains: int = 4,
+    cores: int | None = None,
+    progress: bool = False,
+    random_state: Seed = 0,
+) -> xr.DataTree:
+    """Whether a closed form is the posterior of a PyMC model, and if not, what is wrong with it.
+
+    An exact claim with a density over every free variable is settled by Bayes' rule alone:
+    log p(θ, y) − log q(θ) must be the same at every θ. Anything else is compared with NUTS.
+
+    Parameters
+    ----------
+    model : pm.Model
+        Any model, with its data in it.
+    closed_form
+        For some or all of its variables, Deterministics included, one of: a dict of independent
+        SciPy distributions; a `pm.Model` with no data; draws, as a Dataset over `chain` and `draw`
+        or a DataTree with a `posterior`; a dict of `{"mean": m, "sd": s}`.
+    claim : "exact" or "approximate"
+    tolerance : float
+        How far an approximation may be off, in posterior standard deviations.
+    sample : bool
+        Run NUTS even if the verdict does not need it, so that the posterior can be drawn.
+    draws, max_draws, tune, chains, cores, progress
+        For NUTS. A close call is run again, four times as long, up to `max_draws` a chain.
+
+    Returns
+    -------
+    DataTree
+        `attrs` has the `verdict` (agrees, approximates, disagrees or inconclusive), a `summary` in
+        words, the largest `gap`, and where they exist `log_evidence` and `pareto_k`. The group
+        `crosscheck` has a row for each comparison. ArviZ's groups are there if NUTS ran.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> from scipy import stats
+    >>> with pm.Model() as model:
+    ...     _ = pm.Poisson("y", pm.Gamma("rate", 2, 1), observed=[3, 1, 4])
+    >>> verify(model, {"rate": stats.gamma(10, scale=1 / 4)}).attrs["verdict"]
+    'agrees'
+    >>> print(verify(model, {"rate": stats.gamma(10.5, scale=1 / 4)}).attrs["summary"])
+    disagrees: the closed form is not the posterior.
+    `rate`: the shape is 0.5 too large (10.5, where the model implies 10).
+    """
+    standard = Standard(claim, tolerance, Sampler(draws, tune, chains, cores, progress), max_draws)
+    rng = as_rng(random_state)
+    groups, attrs = describe(check(model, closed_form, standard, rng), standard, rng, sample)
+    result = new_result("verification", groups, settings(standard), random_state)
+    result.attrs |= attrs
+    return result
+
+
+def check(model: object, given: object, standard: Standard, rng: np.random.Generator) -> Checked:
+    """The comparisons and their verdicts, without the words."""
+    target = read_model(model)
+    form, shapes = read_closed_form(given, target)
+    identity, sampled, comparisons, left = None, None, [], shapes
+    if standard.claim == "exact" and _has_density(form, target):
+        assert isinstance(form, Distribution)
+        standard.sampler.say("Checking the density identity")
+        identity = check_identity(target, form, rng)
+        comparisons.append(identity.comparison())
+        left = {name: shape for name, shape in shapes.items() if name not in target.inputs}
+    if left and not (identity and identity.broken.any()):
+        tolerance = None if standard.claim == "exact" else standard.tolerance
+        sampled = check_by_sampling(
+            target, form, left, tolerance, standard.sampler, standard.max_draws, rng
+        )
+        comparisons += sampled.comparisons
+    return Checked(target, form, shapes, identity, sampled, judge(comparisons))
+
+
+def describe(
+    checked: Checked, standard: Standard, rng: np.random.Generator, sample: bool = False
+) -> tuple[dict[str, xr.Dataset], dict[str, object]]:
+    """The groups and the attributes of a result."""
+    target, form, identity, sampled = (
+        checked.target,
+        checked.form,
+        checked.identity,
+        checked.sampled,
+    )
+    attrs: dict[str, object] = {"verdict": checked.verdict, "gap": checked.gap}
+    groups, lines = {"crosscheck": checked.table}, findings(checked.table)
+    notes = [sampled.doubt] if sampled and checked.verdict == "inconclusive" else []
+    if identity and isinstance(form, Distribution):
+        probes = {key: getattr(identity, key) for key in ("probe", "log_claim", "error", "limit")}
+        groups["identity"] = xr.Dataset({key: ("point", v) for key, v in probes.items()})
+        if identity.broken.any():
+            lines += explain_failure(identity, target, form, rng)
+        elif not identity.telling:
+            notes.append("Rounding leaves too few digits in the two densities to compare them.")
+        else:
+            attrs["log_evidence"] = identity.log_evidence
+            notes.append(f"The log evidence is {identity.log_evidence:.8g}.")
+    elif isinstance(form, Distribution) and _has_density(form, target):
+        attrs["pareto_k"] = k = pareto_k(target, form, rng)
+        can = "can" if k < 0.7 else "cannot"
+        notes.append(f"Pareto k is {k:.2f}, so importance weights {can} correct the closed form.")
+    if unchecked := [name for name in target.inputs if name not in checked.shapes]:
+        notes.append(f"The closed form says nothing of {listing(unchecked)}.")
+    if len(lines) > FINDINGS_SHOWN:
+        lines[FINDINGS_SHOWN:] = [f"And {len(lines) - FINDINGS_SHOWN:,} more like these"]
+    said = [_headline(checked, standard), *(f"{line}." for line in lines), *notes]
+    groups |= _draws_groups(checked, standard.sampler, rng, sample)
+    return groups, attrs | {"summary": "\n".join(said)}
+
+
+def settings(standard: Standard) -> dict[str, object]:
+    """What a result records of the standard. An exact claim has no tolerance."""
+    approximate = standard.claim == "approximate"
+    return {"claim": standard.claim} | ({"tolerance": standard.tolerance} if approximate else {})
+
+
+def _has_density(form: ClosedForm, target: Density) -> bool:
+    """Whether the closed form has a density over the model's free variables, of the same kind."""
+    if not isinstance(form, Distribution):
+        return False
+    free = set(target.inputs)
+    discrete = {name for name, var in target.inputs.items() if not var.dtype.startswith("float")}
+    return form.has_density_over(free) and form.discrete & free == discrete
+
+
+def _headline(checked: Checked, standard: Standard) -> str:
+    allowed = f"{standard.tolerance:g} posterior sd"
+    if checked.verdict == "inconclusive":
+        return "inconclusive: the claim could not be settled."
+    if checked.verdict == "disagrees" and standard.claim == "exact":
+        return "disagrees: the closed form is not the posterior."
+    if checked.verdict == "disagrees":
+        return f"disagrees: the closed form is off by more than the tolerance of {allowed}."
+    if checked.sampled is None:
+        assert checked.identity
+        points = count(checked.identity.points)
+        return f"agrees: the closed form is the posterior, to rounding, at all {points} probes."
+    largest = f"Noise aside, the largest gap is {checked.gap:.2g} sd."
+    if checked.verdict == "agrees":
+        return "agrees: the closed form matches NUTS, within Monte Carlo error."
+    return f"approximates: the closed form is within {allowed}. {largest}"
+
+
+def _draws_groups(
+    checked: Checked, sampler: Sampler, rng: np.random.Generator, sample: bool
+) -> dict[str, xr.Dataset]:
+    """ArviZ's groups, and the closed form in the same layout."""
+    model, form = checked.target.model, checked.form
+    reference = checked.sampled.reference if checked.sampled else None
+    if sample and checked.sampled is None:
+        with suppress(InputError, NotImplementedError):  # the verdict stands without a picture
+            reference = ReferenceSampler(model, [*checked.shapes]).sample(sampler, rng)
+    if reference is None:
+        return {}
+    if isinstance(form, Moments):
+        both = {name: np.r_[form.mean[name], form.sd[name]] for name in form.mean}
+        claimed = as_dataset(model, both, 1).squeeze("chain", drop=True).rename(draw="moment")
+        claimed = claimed.assign_coords(moment=["mean", "sd"])
+    else:
+        given = checked.sampled.claimed if checked.sampled else Draws(form.draw(DRAWS_KEPT, rng))  # type: ignore[union-attr]
+        assert isinstance(given, Draws)
+        step = -(-count(given.points) // DRAWS_KEPT)
+        claimed = as_dataset(model, take(given.points, slice(None, None, step)), 1)
+    observed: Points = {name: v[None] for name, v in find_observations(model).items()}
+    groups = {
+        "posterior": as_dataset(model, reference.points, reference.chains),
+        "sample_stats": reference.run.sample_stats,
+        "closed_form": claimed,
+    }
+    if observed:
+        groups["observed_data"] = as_dataset(model, observed, 1).isel(chain=0, draw=0, drop=True)
+    return groups

@@ -1,0 +1,155 @@
+"""The four kinds of closed form, read from what the user gave and checked against the model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+from pytensor.graph.traversal import ancestors
+
+from pbie_bayes.inputs.errors import InputError, listing, quote
+from pbie_bayes.verification.density import Density, Points, Shapes, coordinates
+from pbie_bayes.verification.distributions import Distribution, Independent, Joint
+
+MAX_NUMBERS = 5_000
+"""The most numbers that a closed form may cover."""
+
+
+@dataclass(frozen=True)
+class Draws:
+    """A closed form known only by its draws, chain after chain."""
+
+    points: Points
+    chains: int = 1
+
+
+@dataclass(frozen=True)
+class Moments:
+    """A closed form known only by its means and standard deviations."""
+
+    mean: Points
+    sd: Points
+
+
+type ClosedForm = Distribution | Draws | Moments
+
+
+def read_model(model: object) -> Density:
+    """The density of a model that has data, and something to infer."""
+    if not isinstance(model, pm.Model):
+        hint = ": call its build(), then pass its backend.model" * hasattr(model, "backend")
+        raise InputError(f"the model must be a pm.Model, not a {type(model).__name__}{hint}")
+    if not (model.observed_RVs or model.potentials):
+        raise InputError("the model has no data: it needs an observed variable or a Potential")
+    if not model.free_RVs:
+        raise InputError("the model has no free variable, so there is no posterior")
+    return Density(model)
+
+
+def read_closed_form(given: object, target: Density) -> tuple[ClosedForm, Shapes]:
+    """The closed form, and the shapes of the model's variables that it covers."""
+    if isinstance(given, xr.DataTree):
+        if "posterior" not in given.children and not given.data_vars:
+            raise InputError("the closed form is a DataTree with no group 'posterior'")
+        given = given.children.get("posterior", given).to_dataset()
+    if isinstance(given, xr.Dataset):
+        # Samplers mark their own quantities, such as sigma_log__ and lp__, by two underscores.
+        shapes = _covered([str(name) for name in given if not str(name).endswith("__")], target)
+        return _draws(given, shapes, target.model), shapes
+    if isinstance(given, pm.Model):
+        shapes = _covered(_claimed_by(given, target.model), target)
+        return Joint(given, shapes), shapes
+    if not isinstance(given, Mapping):
+        raise InputError(
+            "the closed form must be a dict of SciPy distributions or of moments by variable "
+            f"name, a pm.Model, or a Dataset of draws; not a {type(given).__name__}"
+        )
+    shapes = _covered([*map(str, given)], target)
+    if all(isinstance(value, Mapping) for value in given.values()):
+        return _moments(given, shapes), shapes
+    return Independent(given, shapes), shapes
+
+
+def _covered(names: list[str], target: Density) -> Shapes:
+    model = target.model
+    known = [var.name for var in model.free_RVs + model.deterministics]
+    if not names:
+        raise InputError(f"the closed form covers no variable; the model has {listing(known)}")
+    for name in names:
+        if name not in known:
+            close = get_close_matches(name, known, 1)
+            hint = f"did you mean {quote(close[0])}?" if close else f"it has {listing(known)}"
+            raise InputError(f"the model has no unknown named {quote(name)}: {hint}")
+    shapes = dict(target.shapes)
+    if derived := [name for name in names if name not in shapes]:
+        values = target.function([model[name] for name in derived])(target.start)
+        shapes |= {name: value.shape[1:] for name, value in zip(derived, values, strict=True)}
+    shapes = {name: shapes[name] for name in known if name in names}
+    if (size := sum(int(np.prod(shape)) for shape in shapes.values())) > MAX_NUMBERS:
+        raise InputError(
+            f"the closed form covers {size:,} numbers and the limit is {MAX_NUMBERS:,}: leave out "
+            f"{quote(max(shapes, key=lambda name: np.prod(shapes[name])))}"
+        )
+    return shapes
+
+
+def _claimed_by(claim: pm.Model, model: pm.Model) -> list[str]:
+    """The variables of a closed form, less those that only serve to build the others."""
+    if claim.observed_RVs or claim.potentials:
+        raise InputError(
+            "the closed form has data or a Potential: it must be the posterior itself, "
+            "and the model comes first"
+        )
+    variables = claim.free_RVs + claim.deterministics
+    shared = [var for var in variables if var.name in model.named_vars]
+    used = set(ancestors(shared))
+    left = [var.name for var in model.free_RVs if var.name not in claim.named_vars]
+
+    def misspelt(name: str) -> bool:
+        """A helper has a name of its own, or extends one as `beta_raw` does."""
+        return any(len(near) + 1 >= len(name) for near in get_close_matches(name, left))
+
+    return [v.name for v in variables if v in shared or v not in used or misspelt(v.name)]
+
+
+def _draws(given: xr.Dataset, shapes: Shapes, model: pm.Model) -> Draws:
+    if "chain" not in given.dims:
+        given = given.expand_dims("chain") if "chain" not in given.coords else given
+    points = {}
+    for name, shape in shapes.items():
+        array, axes = given[name], coordinates(model, name, shape)
+        if not {"chain", "draw"} <= set(array.dims):
+            raise InputError(f"the draws of {quote(name)} need the dimensions 'chain' and 'draw'")
+        if set(array.dims) == {"chain", "draw", *axes}:
+            array = array.transpose("chain", "draw", *axes)
+        array = array.transpose("chain", "draw", ...)
+        for dim, wanted in zip(array.dims[2:], axes.values(), strict=False):
+            if dim in array.indexes and set(array.indexes[dim]) == set(wanted):
+                array = array.sel({dim: [*wanted]}) if array.indexes[dim].is_unique else array
+        values = array.values.reshape(-1, *array.shape[2:])
+        points[name] = Distribution.checked(name, values, shape)
+    if given.sizes["draw"] < 10:
+        raise InputError(
+            f"the closed form has {given.sizes['draw']} draws a chain; give 10 or more"
+        )
+    return Draws(points, given.sizes["chain"])
+
+
+def _moments(given: Mapping[str, Mapping[str, Any]], shapes: Shapes) -> Moments:
+    for name, moments in given.items():
+        if set(moments) != {"mean", "sd"}:
+            raise InputError(
+                f"the moments of {quote(name)} must be 'mean' and 'sd', not {listing(moments)}"
+            )
+    mean, sd = (
+        {n: Distribution.checked(n, [given[n][key]], shape) for n, shape in shapes.items()}
+        for key in ("mean", "sd")
+    )
+    if negative := [name for name in sd if (sd[name] < 0).any()]:
+        raise InputError(f"the closed form gives {quote(negative[0])} a negative sd")
+    return Moments(mean, sd)
