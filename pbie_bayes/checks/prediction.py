@@ -1,5 +1,6 @@
 """Apply a fitted forecaster or interval model to a table of new rows."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -8,39 +9,50 @@ import xarray as xr
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import get_tags
 
-from pbie_bayes.inputs.columns import find_column, label_key
+from pbie_bayes.inputs.arrays import Bools
+from pbie_bayes.inputs.columns import label_key
 from pbie_bayes.inputs.errors import InputError, counted, listing, quote
+from pbie_bayes.inputs.frames import as_table
+from pbie_bayes.inputs.records import Records
+from pbie_bayes.inputs.schema import UnseenLabelWarning, schema_of
 from pbie_bayes.inputs.values import as_level
 from pbie_bayes.results.tree import new_result
 
 
-def predict_table(model: Any, table: pd.DataFrame, level: float | None = None) -> pd.DataFrame:
+def predict_table(model: Any, table: Any, level: float | None = None) -> pd.DataFrame:
     """For each row, `probability` (of a forecaster) or `prediction`, then `lower` and `upper`.
 
     Columns are matched by name, in any order and among any others. The level is 0.95 for a
-    probability and 0.9 for a response unless given; `attrs` holds it, and any `notes`.
+    probability, and a regressor's own, unless given; `attrs` holds it, and any `notes`. If some
+    rows lie beyond a regressor's training data, a last column `beyond_data` marks them.
     """
-    if not hasattr(model, "predict_interval"):
-        raise InputError(f"This needs a fitted model (model.nc), not a {type(model).__name__}.")
-    if not hasattr(model, "n_features_in_"):
-        raise InputError(f"This {type(model).__name__} has not been fitted.")
-    level = as_level((0.9 if is_regressor(model) else 0.95) if level is None else level)
-    notes = list(table.attrs.get("notes", []))
-    if is_classifier(model):
-        name = "probability"
-        values = np.c_[model.predict_proba(table)[:, 1], model.predict_interval(table, level)]
-    else:
-        name, rows = "prediction", _model_columns(model, table)
-        known = (rows.notna().all(axis=1) | get_tags(model).input_tags.allow_nan).to_numpy()
-        X = rows[known] if hasattr(model, "feature_names_in_") else rows[known].to_numpy()
-        if not known.any():
-            raise InputError(f"No row has a value for {listing(rows.columns)}.")
-        values = np.full((len(rows), 3), np.nan)
-        values[known] = np.c_[model.predict(X), model.predict_interval(X, level)]
-        if unknown := int((~known).sum()):
-            lacking = listing(rows.columns[rows.isna().any()])
-            notes.append(f"No prediction for {counted(unknown, 'row')} with no {lacking}.")
+    schema, table = schema_of(model), as_table(table)
+    if not schema.named and table.shape[1] != len(schema.columns):
+        raise InputError(
+            "The model was fitted on an array with no column names, so the table needs exactly "
+            f"its {counted(len(schema.columns), 'column')}, not {table.shape[1]}."
+        )
+    usual = getattr(model, "confidence_level", 0.9) if is_regressor(model) else 0.95
+    level = as_level(usual if level is None else level)
+    rows = schema.read(table, warn=False)
+    known, lacking = _predictable(model, rows)
+    notes = [*table.attrs.get("notes", []), *rows.notes, *lacking]
+
+    X, values = table[known], np.full((len(table), 3), np.nan)
+    beyond = np.zeros(len(table), dtype=bool)
+    with warnings.catch_warnings(action="ignore", category=UnseenLabelWarning):  # in the notes
+        point = model.predict_proba(X)[:, 1] if is_classifier(model) else model.predict(X)
+        values[known] = np.c_[point, model.predict_interval(X, level)]
+        if hasattr(model, "predict_outside"):
+            beyond[known] = model.predict_outside(X)
+    name = "probability" if is_classifier(model) else "prediction"
     predictions = pd.DataFrame(values, table.index, [name, "lower", "upper"])
+    if beyond.any():
+        predictions["beyond_data"] = beyond
+        notes.append(
+            f"Beyond the range of the training data: {counted(int(beyond.sum()), 'row')} of "
+            f"{len(table):,}, marked in the column beyond_data. No coverage is guaranteed there."
+        )
     predictions.attrs = {"level": level, "notes": notes}
     return predictions
 
@@ -60,8 +72,9 @@ def beside(table: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
 
 
 def prediction_result(model: Any, predictions: pd.DataFrame, source: str) -> xr.DataTree:
-    """A result of kind "prediction", from a table that ends with the three predicted columns."""
-    rows, level = predictions.iloc[:, -3:].rename_axis("obs"), predictions.attrs["level"]
+    """A result of kind "prediction", from a table that ends with the predicted columns."""
+    first = predictions.columns.get_loc("lower") - 1
+    rows, level = predictions.iloc[:, first:].rename_axis("obs"), predictions.attrs["level"]
     values = rows.iloc[:, 0].dropna()
     what = f"probability of {quote(model.classes_[1])}" if is_classifier(model) else "prediction"
     settings = {"estimator": type(model).__name__, "source": source, **predictions.attrs}
@@ -74,13 +87,13 @@ def prediction_result(model: Any, predictions: pd.DataFrame, source: str) -> xr.
     return result
 
 
-def _model_columns(model: Any, table: pd.DataFrame) -> pd.DataFrame:
-    names = getattr(model, "feature_names_in_", None)
-    if names is not None:
-        return table.iloc[:, [find_column(table.columns, n) for n in names]].set_axis(names, axis=1)
-    if table.shape[1] != model.n_features_in_:
-        raise InputError(
-            "The model was fitted on an array with no column names, so the table needs exactly "
-            f"its {counted(model.n_features_in_, 'column')}, not {table.shape[1]}."
-        )
-    return table
+def _predictable(model: Any, rows: Records) -> tuple[Bools, list[str]]:
+    """The rows that the model can predict, and a note that counts the others."""
+    gaps = np.isnan(rows.numbers)
+    if not gaps.any() or get_tags(model).input_tags.allow_nan:
+        return np.ones(len(rows), dtype=bool), []
+    fields = zip(rows.schema.numeric, gaps.any(axis=0), strict=True)
+    names, known = listing(field.name for field, gapped in fields if gapped), ~gaps.any(axis=1)
+    if not known.any():
+        raise InputError(f"No row has a value for {names}.")
+    return known, [f"No prediction for {counted(int((~known).sum()), 'row')} with no {names}."]

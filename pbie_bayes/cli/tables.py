@@ -51,8 +51,7 @@ def predict_file(
     from pbie_bayes.checks.prediction import beside, predict_table
 
     _protect(args, path)
-    like = getattr(model, "schema_", None)
-    written, table = read_written_and_typed(path, like=like, **_chosen(args, _FILE_OPTIONS))
+    written, table = read_written_and_typed(path, like=model, **_chosen(args, _FILE_OPTIONS))
     try:
         predictions = predict_table(model, table, level)
     except InputError as error:

@@ -110,10 +110,3 @@ def read_cell(cell: object) -> tuple[float, float, str, bool]:
 def is_word(cell: object) -> bool:
     """Whether a cell is neither empty nor a number."""
     return read_cell(cell)[3]
-
-
-def parse_numbers(cells: pd.Series, decimal: Decimal = ".") -> tuple[Floats, Bools]:
-    """Each cell's number under one mark, and a mask of the cells that hold something else."""
-    read = Numerals.of(cells)
-    values = read.point if decimal == "." else read.comma
-    return values, read.stray | (np.isnan(values) & ~np.isnan(read.values(decimal)))

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pbie_bayes.inputs.values import as_time, is_dates
+from pbie_bayes.inputs.fields import kind_of
+from pbie_bayes.inputs.values import as_time
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Choice:
 def query_fields(
     X: pd.DataFrame, row: int, time_column: str | None = None, expert_column: str | None = None
 ) -> list[Range | Choice]:
-    """The features that vary, dates apart, each starting from its value in one row.
+    """The features that vary, times apart, each starting from its value in one row.
 
     An empty cell starts from the column's median, or from its commonest category.
 
@@ -41,7 +42,8 @@ def query_fields(
     Range(name='age', low=18.0, high=70.0, step=1.0, value=44.0)
     """
     features = (X[name] for name in X if name not in (time_column, expert_column))
-    return [_field(c, c.iloc[row]) for c in features if c.nunique() > 1 and not is_dates(c)]
+    varying = (c for c in features if c.nunique() > 1 and kind_of(c) in ("number", "label"))
+    return [_field(c, c.iloc[row]) for c in varying]
 
 
 def query_row(
@@ -57,7 +59,8 @@ def query_row(
     if time_column is not None:
         values[time_column] = X[time_column].iloc[as_time(X[time_column], time_column).argmax()]
     if expert_column is not None:
-        values[expert_column] = report
+        is_probability = X[expert_column].dtype.kind == "f" and not X[expert_column].max() > 1
+        values[expert_column] = report if is_probability else f"{100 * report:.12g}%"
     query = X.iloc[[row]].copy()
     for name, value in values.items():
         is_category = isinstance(X[name].dtype, pd.CategoricalDtype)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,10 @@ from pbie_bayes.inputs.values import LARGEST
 
 _ROLES = ("time", "group", "strata")
 _LISTS = ("numeric", "labelled", "experts")
+_FIELD_KEYS = (
+    *("name", "position", "kind", "unit", "decimal", "date_order"),
+    *("scale", "fractions", "ceiling"),
+)
 
 
 class UnseenLabelWarning(UserWarning):
@@ -191,6 +195,8 @@ def schema_of(model: object) -> Schema:
     """The schema that a fitted estimator learned; a schema itself is returned as it is."""
     schema = getattr(model, "schema_", model)
     if not isinstance(schema, Schema):
+        if hasattr(model, "to_state"):
+            raise InputError(f"This {type(model).__name__} has not been fitted.")
         raise InputError(f"This needs a fitted model (model.nc), not a {type(model).__name__}.")
     return schema
 
@@ -312,7 +318,7 @@ def _unseen(name: str, codes: Ints, texts: list[str]) -> str:
 
 
 def _field_state(field: Field) -> State:
-    state = {key.name: getattr(field, key.name) for key in fields(Field)}
+    state = {key: getattr(field, key) for key in _FIELD_KEYS}
     return state | {"labels": list(field.labels), "spellings": list(field.spellings)}
 
 

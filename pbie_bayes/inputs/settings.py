@@ -1,4 +1,8 @@
-"""Checks on a caller's settings: a choice, a count, a number in a range, a seed."""
+"""Checks on a caller's settings: a choice, a count, a number in a range, a seed.
+
+scikit-learn's `check_scalar` lets NaN through, and importing it would delay by a second the
+commands' refusal of a bad option.
+"""
 
 import math
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""Turn one column into numbers, probabilities or times, or say which cell is in the way.
+"""Turn one column into numbers, weights or times, or say which cell is in the way.
 
 Numeric arrays pass straight through; only text reaches the parsers.
 """
@@ -13,7 +13,7 @@ from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.dates import as_days, looks_like_dates, parse_dates
 from pbie_bayes.inputs.durations import parse_durations
 from pbie_bayes.inputs.errors import InputError, refuse_cells
-from pbie_bayes.inputs.numbers import parse_numbers
+from pbie_bayes.inputs.numbers import Numerals
 
 LARGEST = 1e100
 """Sums of squares of numbers up to this size do not overflow."""
@@ -29,21 +29,10 @@ def as_numbers(values: Any, name: object) -> Floats:
         numbers = _floats(values)
     else:
         cells = as_series(values)
-        numbers, unread = parse_numbers(cells)
-        refuse_cells(unread, cells, name, "is not a number")
+        read = Numerals.of(cells)
+        numbers = read.point
+        refuse_cells(read.stray | (np.isnan(numbers) & ~np.isnan(read.comma)), cells, name, "is not a number")
     refuse_cells(np.isinf(numbers), numbers, name, "is not a finite number")
-    return numbers
-
-
-def as_probability(values: Any, name: object) -> Floats:
-    """Probabilities in [0, 1], with NaN where none was given.
-
-    >>> as_probability(["70%", None, 0.25], "expert")
-    array([0.7 ,  nan, 0.25])
-    """
-    numbers = as_numbers(values, name)
-    outside = (numbers < 0) | (numbers > 1)
-    refuse_cells(outside, numbers, name, "is outside [0, 1]; write a probability as 0.7 or 70%")
     return numbers
 
 
@@ -51,13 +40,6 @@ def is_dates(values: Any) -> bool:
     """Whether a column holds dates, as date objects or as text."""
     kind = _kind(values)
     return kind == "M" or (kind not in "biufm" and looks_like_dates(as_series(values)))
-
-
-def check_dates_as_trained(values: Any, dates: bool, name: object) -> None:
-    """Refuse dates in a column that held numbers in training, and the reverse."""
-    if is_dates(values) != dates:
-        kind = "dates" if dates else "numbers"
-        raise InputError(f"column {name!r} held {kind} in training, and must hold them here")
 
 
 def as_time(values: Any, name: object) -> Floats:

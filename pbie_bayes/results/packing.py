@@ -1,14 +1,12 @@
-"""A fitted model as plain data: one JSON tree, and one flat array for each numeric type.
+"""A model's state as one JSON tree, and one flat array for each numeric type.
 
-None, booleans, numbers, strings and lists are themselves in the tree. Anything else is an object
-whose "type" says how to read it. Pooling the arrays keeps a file of a hundred partitions down to
-a few netCDF variables, and those are what saving and loading spend their time on.
+None, booleans, numbers, strings, lists and dicts are themselves in the tree. Anything else is an
+object whose key "$" says how to read it. Pooling the arrays keeps a file of a hundred partitions
+down to a few netCDF variables, and those are what saving and loading spend their time on.
 """
 
-import dataclasses
 import datetime
 import math
-import sys
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
@@ -17,54 +15,51 @@ import numpy as np
 import pandas as pd
 
 from pbie_bayes.inputs.errors import InputError, quote
-from pbie_bayes.results.storable import stored_class, stored_name
 
 type Pools = Mapping[str, np.ndarray]
 
-_COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
+def pack(state: object, owner: str) -> tuple[Any, Pools]:
+    """The JSON tree and the arrays of plain data. An error names its place, from `owner` down.
 
-def pack(model: object) -> tuple[Any, Pools]:
-    """The JSON tree and the arrays of a storable object."""
+    >>> tree, pools = pack({"level": 0.9, "cuts": np.array([1.5, 2.5])}, "model")
+    >>> tree["level"], tree["cuts"]["$"], pools
+    (0.9, 'array', {'float64': array([1.5, 2.5])})
+    """
     packer = _Packer()
-    tree = packer.pack(model, type(model).__name__)
+    tree = packer.pack(state, owner)
     return tree, {name: np.concatenate(parts) for name, parts in packer.parts.items()}
 
 
-def unpack(node: Any, pools: Pools, plain: bool = True) -> Any:
-    """The inverse of `pack`. It builds only plain data and allow-listed classes."""
+def unpack(node: Any, pools: Pools) -> Any:
+    """The inverse of `pack`. It builds only plain data."""
     if isinstance(node, list):
-        return [unpack(item, pools, plain) for item in node]
+        return [unpack(item, pools) for item in node]
     if not isinstance(node, dict):
         return node
-    match node["type"]:
+    if "$" not in node:
+        return {key: unpack(value, pools) for key, value in node.items()}
+    return build(node["$"], node | {"value": unpack(node.get("value"), pools)}, pools)
+
+
+def build(kind: str, node: Mapping[str, Any], pools: Pools) -> Any:
+    """What JSON has no form for, from its node, whose "value" is unpacked already."""
+    match kind:
         case "array":
             dtype, start, shape = np.dtype(node["dtype"]), node["start"], node["shape"]
             flat = pools[_pool_type(dtype).name][start : start + math.prod(shape)]
             return flat.astype(dtype).reshape(shape, order=node["order"])
         case "labels":
-            items = np.fromiter(unpack(node["items"], pools, plain), dtype=object)
+            items = np.fromiter(node["value"], dtype=object)
             return items.astype(str if node["text"] else object).reshape(node["shape"])
         case "scalar":
-            return unpack(node["value"], pools, plain)[()]
-        case "tuple" | "set" | "frozenset" as kind:
-            return _COLLECTIONS[kind](unpack(node["items"], pools, plain))
-        case "dict":
-            return dict(unpack(node["items"], pools, plain))
-        case "timestamp":
-            return pd.Timestamp(node["value"])
-        case "timedelta":
-            return pd.Timedelta(node["value"])
-        case "dataset":
-            import xarray as xr
+            return node["value"][()]
+        case "tuple" | "dict" | "timestamp" | "timedelta":
+            return _BUILDERS[kind](node["value"])
+    raise InputError(f"it holds a {quote(kind)}, which this version cannot load")
 
-            return xr.Dataset.from_dict(unpack(node["value"], pools, plain))
-        case "object":
-            fields = {name: unpack(value, pools, plain) for name, value in node["fields"].items()}
-            if plain:
-                return {"class": node["class"], **fields}
-            return _restore(stored_class(node["class"], node["module"]), fields)
-    raise InputError(f"it holds a {quote(node['type'])}, which this version cannot load")
+
+_BUILDERS = {"tuple": tuple, "dict": dict, "timestamp": pd.Timestamp, "timedelta": pd.Timedelta}
 
 
 class _Packer:
@@ -79,28 +74,25 @@ class _Packer:
         if kind is np.ndarray:
             return self.array(value, where)
         if isinstance(value, np.generic):
-            return {"type": "scalar", "value": self.array(np.asarray(value), where)}
+            return {"$": "scalar", "value": self.array(np.asarray(value), where)}
         if kind is list:
             return [self.pack(item, where) for item in value]
-        if kind in _COLLECTIONS.values():
-            return {"type": kind.__name__, "items": self.pack(list(value), where)}
+        if kind is tuple:
+            return {"$": "tuple", "value": self.pack(list(value), where)}
+        if kind is dict and all(type(key) is str and key != "$" for key in value):
+            return {key: self.pack(item, f"{where}.{key}") for key, item in value.items()}
         if kind is dict:
-            return {"type": "dict", "items": self.pack([*map(list, value.items())], where)}
-        if name := stored_name(kind):
-            fields = {key: self.pack(x, f"{where}.{key}") for key, x in _fields(value).items()}
-            return {"type": "object", "class": name, "module": kind.__module__, "fields": fields}
+            return {"$": "dict", "value": self.pack([*map(list, value.items())], where)}
         if isinstance(value, datetime.date):
-            return {"type": "timestamp", "value": value.isoformat()}
+            return {"$": "timestamp", "value": value.isoformat()}
         if isinstance(value, datetime.timedelta):
-            return {"type": "timedelta", "value": pd.Timedelta(value).isoformat()}
-        if kind is getattr(sys.modules.get("xarray"), "Dataset", None):
-            return {"type": "dataset", "value": self.pack(value.to_dict(data="array"), where)}
+            return {"$": "timedelta", "value": pd.Timedelta(value).isoformat()}
         raise _needs_pickle(where, kind)
 
     def array(self, array: np.ndarray, where: str) -> dict[str, Any]:
         if array.dtype.kind in "OU":
             items, text = self.pack(array.ravel().tolist(), where), array.dtype.kind == "U"
-            return {"type": "labels", "text": text, "shape": array.shape, "items": items}
+            return {"$": "labels", "text": text, "shape": array.shape, "value": items}
         if array.dtype.kind not in "biufmM":
             raise _needs_pickle(where, array.dtype.type)
         # The memory order is kept because it decides the order of sums, and so the last digit.
@@ -110,7 +102,7 @@ class _Packer:
         self.parts[pool.name].append(array.ravel(order).astype(pool, copy=False))
         self.sizes[pool.name] += array.size
         layout = {"dtype": array.dtype.name, "shape": array.shape, "order": order}
-        return {"type": "array", "start": start, **layout}
+        return {"$": "array", "start": start, **layout}
 
 
 def _pool_type(dtype: np.dtype) -> np.dtype:
@@ -118,21 +110,6 @@ def _pool_type(dtype: np.dtype) -> np.dtype:
     if dtype.kind not in "biufmM":
         raise ValueError(f"{dtype} is not a numeric type")
     return np.dtype({"b": "uint8", "m": "int64", "M": "int64"}.get(dtype.kind, dtype.name))
-
-
-def _fields(value: Any) -> dict[str, Any]:
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return value._asdict() if hasattr(value, "_asdict") else vars(value)
-
-
-def _restore(cls: type, fields: dict[str, Any]) -> Any:
-    """Built through the constructor, so a setting newer than the file takes its default."""
-    if dataclasses.is_dataclass(cls) or issubclass(cls, tuple):
-        return cls(**fields)
-    instance = cls()
-    vars(instance).update(fields)
-    return instance
 
 
 def _needs_pickle(where: str, kind: type) -> InputError:

@@ -11,11 +11,9 @@ import h5netcdf
 import h5py
 import numpy as np
 
-from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.inputs.errors import InputError, quote
 from pbie_bayes.results.files import PathLike, atomic_write
-from pbie_bayes.results.format_1 import MIGRATIONS
-from pbie_bayes.results.packing import Pools, pack, unpack
-from pbie_bayes.results.storable import stored_name
+from pbie_bayes.results.packing import pack, unpack
 from pbie_bayes.results.tree import FORMAT, FORMAT_VERSION, header, read_result, result_bytes
 
 ESTIMATORS = {
@@ -35,7 +33,7 @@ _SEAL = b"pbie-bayes crc32 "
 def save(obj: object, path: PathLike) -> None:
     """Store a result or an estimator of this package. A failed write leaves the old file whole."""
     # Built in memory: HDF5 does not recover cleanly from a full disk.
-    content = _model_bytes(obj) if stored_name(type(obj)) or _kind(obj) else result_bytes(obj)
+    content = _model_bytes(obj, kind) if (kind := _kind(obj)) else result_bytes(obj)
     with atomic_write(path) as scratch, scratch.open("wb") as stream:
         stream.writelines([content, _seal(content)])
 
@@ -116,26 +114,24 @@ def _text(file: h5py.File, attribute: str) -> str:
     return value.decode() if isinstance(value, bytes) else str(value)
 
 
+def _estimator(kind: str) -> Any:
+    if kind not in ESTIMATORS:
+        raise InputError(f"it holds a {quote(kind)}, which this version cannot load")
+    return getattr(importlib.import_module("pbie_bayes"), ESTIMATORS[kind])
+
+
 def _kind(model: object) -> str | None:
     """The stored name of one of the package's estimators. A subclass has none."""
-    name = type(model).__name__
-    ours = name in ESTIMATORS.values() and type(model) is _estimator(name)
-    kinds = {name: kind for kind, name in ESTIMATORS.items()}
-    return kinds[name] if ours and hasattr(model, "to_state") else None
+    kinds = [kind for kind, name in ESTIMATORS.items() if name == type(model).__name__]
+    return next((kind for kind in kinds if type(model) is _estimator(kind)), None)
 
 
-def _estimator(name: str) -> Any:
-    return getattr(importlib.import_module("pbie_bayes"), name)
-
-
-def _model_bytes(model: Any) -> memoryview:
-    if kind := _kind(model):
-        model = {"estimator": kind, "state": model.to_state()}
-    tree, pools = pack(model)
-    description = json.dumps(tree, separators=(",", ":"))
+def _model_bytes(model: Any, kind: str) -> memoryview:
+    tree, pools = pack(model.to_state(), type(model).__name__)
+    state = json.dumps(tree, separators=(",", ":"))
     buffer = io.BytesIO()
     with h5netcdf.File(buffer, "w") as file:
-        file.attrs.update(header("model"), model=description, checksum="crc32")
+        file.attrs.update(header("model"), estimator=kind, state=state, checksum="crc32")
         for name, pool in pools.items():
             file.dimensions[f"{name}_index"] = len(pool)
             file.create_variable(name, (f"{name}_index",), data=pool)
@@ -143,21 +139,11 @@ def _model_bytes(model: Any) -> memoryview:
 
 
 def _read_model(file: h5py.File) -> Any:
-    description = _text(file, "model")
     pools = {name: file[name][()] for name in file if not name.endswith("_index")}
-    if "checksum" not in file.attrs and _checksum(description, pools) != file.attrs["crc32"]:
-        raise ValueError("The checksum does not match.")
-    tree = json.loads(description)
-    stored = unpack(tree, pools)
-    if (kind := stored.get("class")) in MIGRATIONS:
-        stored = {"estimator": kind, "state": MIGRATIONS[kind](stored)}
-    elif kind:
-        return unpack(tree, pools, plain=False)
-    return _estimator(ESTIMATORS[stored["estimator"]]).from_state(stored["state"])
+    if file.attrs["format_version"] == 1:
+        from pbie_bayes.results.format_1 import read_model
 
-
-def _checksum(description: str, pools: Pools) -> int:
-    checksum = zlib.crc32(description.encode())
-    for name in sorted(pools):
-        checksum = zlib.crc32(pools[name].data, checksum)
-    return checksum
+        kind, state = read_model(_text(file, "model"), pools, file.attrs["crc32"])
+    else:
+        kind, state = _text(file, "estimator"), unpack(json.loads(_text(file, "state")), pools)
+    return _estimator(kind).from_state(state)

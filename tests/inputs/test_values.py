@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.inputs.values import as_level, as_numbers, as_probability, as_time, is_dates
+from pbie_bayes.inputs.values import as_level, as_numbers, as_time, is_dates
 
 APRIL_3 = (datetime.date(2025, 4, 3) - datetime.date(1970, 1, 1)).days
 
@@ -76,12 +76,6 @@ def test_numbers_as_people_write_them():
 def test_a_stray_cell_is_named(cell):
     with pytest.raises(InputError, match=f"Column 'x', data row 2: '{cell}' is not a"):
         as_numbers([1, cell], "x")
-
-
-@pytest.mark.parametrize("cell", [70, -0.1, "101%"])
-def test_a_probability_lies_in_the_unit_interval(cell):
-    with pytest.raises(InputError, match=r"outside \[0, 1\]"):
-        as_probability([0, 1, cell], "expert")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
-import dataclasses
 import json
 import pickle
+import shutil
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -14,21 +15,12 @@ from sklearn.linear_model import LogisticRegression
 
 from pbie_bayes import BinningRegressor, InputError, load, save
 from pbie_bayes.results import new_result, settings_of
-from pbie_bayes.results.packing import unpack
-from pbie_bayes.results.storable import storable
-
-
-@storable("test-box")
-@dataclasses.dataclass(frozen=True)
-class Box:
-    content: object
+from pbie_bayes.results.packing import pack, unpack
 
 
 def assert_same(a, b):
     assert type(a) is type(b)
-    if isinstance(a, Box):
-        assert_same(a.content, b.content)
-    elif isinstance(a, dict):
+    if isinstance(a, dict):
         assert_same(list(a.items()), list(b.items()))
     elif isinstance(a, list | tuple):
         for pair in zip(a, b, strict=True):
@@ -54,8 +46,7 @@ VALUES = st.recursive(
     lambda inner: st.one_of(
         st.lists(inner),
         st.lists(inner).map(tuple),
-        st.dictionaries(st.text() | st.integers(), inner),
-        st.builds(Box, inner),
+        st.dictionaries(st.text() | st.just("$") | st.integers(), inner),
     ),
     max_leaves=8,
 )
@@ -63,19 +54,20 @@ VALUES = st.recursive(
 
 @settings(derandomize=True, deadline=None, max_examples=80, database=None)
 @given(VALUES)
-def test_anything_storable_comes_back_the_same(tmp_path_factory, value):
-    path = tmp_path_factory.getbasetemp() / "round-trip.nc"
-    save(Box(value), path)
-    assert_same(load(path), Box(value))
+def test_any_state_comes_back_the_same(value):
+    tree, pools = pack(value, "state")
+    assert_same(unpack(json.loads(json.dumps(tree)), pools), value)
 
 
-def test_dates_and_datasets_come_back(tmp_path):
-    data = xr.Dataset({"trust": ("time", [0.5, 1.0])}, coords={"time": [1, 2]})
+def test_dates_come_back():
     moments = [pd.Timestamp("2025-04-03 10:00", tz="UTC"), pd.Timedelta(days=40)]
-    save(Box([data, *moments]), tmp_path / "box.nc")
-    back = load(tmp_path / "box.nc").content
-    xr.testing.assert_identical(back[0], data)
-    assert back[1:] == moments
+    assert unpack(*pack(moments, "state")) == moments
+
+
+@pytest.fixture(scope="module")
+def model():
+    x = np.arange(40.0)
+    return BinningRegressor().fit(x[:, None], x)
 
 
 @pytest.fixture
@@ -96,18 +88,18 @@ def test_a_result_comes_back_and_can_be_overwritten(tmp_path, result):
 
 @pytest.mark.parametrize("kept", [0, 0.001, 0.5, 0.99])
 @pytest.mark.parametrize("is_model", [True, False])
-def test_a_truncated_file_is_named_so(tmp_path, result, kept, is_model):
+def test_a_truncated_file_is_named_so(tmp_path, result, model, kept, is_model):
     path = tmp_path / "file.nc"
-    save(Box(np.arange(9.0)) if is_model else result, path)
+    save(model if is_model else result, path)
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     with pytest.raises(InputError, match="truncated or damaged"):
         load(path)
 
 
-def test_a_changed_coefficient_is_noticed(tmp_path):
-    path = tmp_path / "model.nc"
-    save(Box(np.array([1.25])), path)
-    path.write_bytes(path.read_bytes().replace(np.float64(1.25).tobytes(), bytes(8)))
+def test_a_changed_number_in_a_format_1_model_is_noticed(tmp_path):
+    path = shutil.copy(Path(__file__).parent / "format_1/base_model.nc", tmp_path)
+    with h5py.File(path, "r+") as file:
+        file["float64"][0] += 1
     with pytest.raises(InputError, match="damaged"):
         load(path)
 
@@ -133,26 +125,23 @@ def test_foreign_newer_and_absent_files(tmp_path, result):
         load(path)
 
 
-def test_only_listed_classes_are_built():
-    node = {"type": "object", "class": "Fraction", "module": "fractions", "fields": {}}
-    with pytest.raises(InputError, match="'Fraction', which this version cannot load"):
-        unpack(node, {}, plain=False)
+def test_only_plain_data_is_built():
+    with pytest.raises(InputError, match="'object', which this version cannot load"):
+        unpack({"$": "object", "class": "Fraction", "module": "fractions"}, {})
 
 
-@pytest.mark.parametrize("obj", [LogisticRegression(), Box([LogisticRegression()]), Box(len)])
-def test_what_needs_pickle_is_refused_and_the_old_file_stays(tmp_path, obj):
-    path = tmp_path / "model.nc"
-    save(Box(1), path)
+@pytest.mark.parametrize("obj", [LogisticRegression(), BinningRegressor(random_state=len)])
+def test_what_needs_pickle_is_refused_and_the_old_file_stays(tmp_path, model, obj):
+    save(model, path := tmp_path / "model.nc")
+    before = path.read_bytes()
     with pytest.raises(InputError, match=r"without pickle.*joblib\.dump"):
         save(obj, path)
-    assert load(path) == Box(1)
+    assert path.read_bytes() == before
 
 
 @pytest.mark.parametrize("kind", ["result", "model"])
-def test_any_changed_byte_is_refused(kind, tmp_path):
-    x = np.arange(40.0)
-    stored = BinningRegressor().fit(x[:, None], x) if kind == "model" else xr.Dataset({"x": x})
-    save(stored, path := tmp_path / "file.nc")
+def test_any_changed_byte_is_refused(kind, model, result, tmp_path):
+    save(model if kind == "model" else result, path := tmp_path / "file.nc")
     content = path.read_bytes()
     for place in [*range(0, len(content), 97), *range(len(content) - 30, len(content))]:
         changed = bytearray(content)
