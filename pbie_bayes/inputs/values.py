@@ -31,7 +31,9 @@ def as_numbers(values: Any, name: object) -> Floats:
         cells = as_series(values)
         read = Numerals.of(cells)
         numbers = read.point
-        refuse_cells(read.stray | (np.isnan(numbers) & ~np.isnan(read.comma)), cells, name, "is not a number")
+        refuse_cells(
+            read.stray | (np.isnan(numbers) & ~np.isnan(read.comma)), cells, name, "is not a number"
+        )
     refuse_cells(np.isinf(numbers), numbers, name, "is not a finite number")
     return numbers
 

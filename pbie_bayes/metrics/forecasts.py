@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from pbie_bayes.inputs.arrays import Bools, Floats, Ints
 from pbie_bayes.inputs.errors import InputError, listing
 from pbie_bayes.inputs.outcome import code_outcome, has_evident_event
-from pbie_bayes.inputs.values import as_numbers, as_weights as checked
+from pbie_bayes.inputs.values import as_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,8 +122,13 @@ def as_forecast(values: ArrayLike, name: str, n: int) -> Floats:
 
 def as_weights(sample_weight: ArrayLike | None, n: int) -> Floats | None:
     """n weights scaled so that the largest is 1, which changes no metric."""
-    w = checked(sample_weight, n)
-    return None if w is None else w / w.max()
+    if sample_weight is None:
+        return None
+    w = as_column(sample_weight, "sample_weight", n)
+    largest = w.max()
+    if not (w.min() >= 0 and 0 < largest < np.inf):
+        raise InputError("sample_weight must be finite, never negative and not all 0")
+    return w / largest
 
 
 def as_outcomes(y_true: ArrayLike, positive: object = None) -> Floats:
