@@ -210,8 +210,8 @@ def selection(chosen: Bools) -> Ints | slice:
     return slice(None) if chosen.all() else np.flatnonzero(chosen)
 
 
-def binary_outcome(y: Any, n_rows: int) -> tuple[np.ndarray, Floats]:
-    """The two labels in sorted order, and 1 where y is the second."""
+def outcome_column(y: Any, n_rows: int) -> np.ndarray:
+    """y as one label for each row."""
     if y is None:
         raise InputError("a forecaster requires y to be passed, but the target y is None")
     if not (isinstance(y, np.ndarray) and y.ndim == 1):
@@ -220,6 +220,12 @@ def binary_outcome(y: Any, n_rows: int) -> tuple[np.ndarray, Floats]:
         raise InputError(f"X has {n_rows} rows and y has {len(y)}: inconsistent numbers of samples")
     if pd.isna(y).any() or (y.dtype.kind == "f" and np.isinf(y).any()):
         raise InputError("y contains NaN, infinity or a missing value: every row needs an outcome")
+    return y
+
+
+def binary_outcome(y: Any, n_rows: int) -> tuple[np.ndarray, Floats]:
+    """The two labels in sorted order, and 1 where y is the second."""
+    y = outcome_column(y, n_rows)
     try:
         classes = np.unique(y)
     except TypeError:

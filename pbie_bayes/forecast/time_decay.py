@@ -11,8 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from pbie_bayes.forecast.base import Forecaster, HalfLife, times
-from pbie_bayes.forecast.decay import decay_rate, present_time
+from pbie_bayes.forecast.decay import decay_rate, decay_weights, present_time
 from pbie_bayes.forecast.merging import merge
+from pbie_bayes.forecast.online.decayed import GROUP_SCALE, present_after, updated
+from pbie_bayes.forecast.online.stream import Stream, read_batch
 from pbie_bayes.forecast.posterior.likelihoods import Logistic
 from pbie_bayes.forecast.posterior.logistic import Gaussian, with_intercept
 from pbie_bayes.forecast.posterior.propagation import Moments, Prior, Regression, propagate
@@ -24,11 +26,10 @@ from pbie_bayes.inputs.records import UNSEEN, Records
 from pbie_bayes.inputs.roles import Column
 from pbie_bayes.inputs.settings import as_real
 from pbie_bayes.inputs.values import as_level
+from pbie_bayes.streaming.history import History
+from pbie_bayes.streaming.window import Window
 
 INTERCEPT_SD = 10.0
-
-GROUP_SCALE = 1.0
-"""The mean of the exponential hyperprior on the sd of the groups' intercepts."""
 
 
 class TimeDecayLogisticRegression(Forecaster):
@@ -80,9 +81,41 @@ class TimeDecayLogisticRegression(Forecaster):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Compute the posterior."""
-        self._fit_rows(
-            *self._read(X, y, sample_weight, time=self.time_column, group=self.group_column)
+        read = self._read(X, y, sample_weight, time=self.time_column, group=self.group_column)
+        self._fit_rows(*read)
+        self.stream_ = Stream(History(tables=(Window.of(*read).digest(),)))
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn later rows, in any order, without a refit. Without a fit so far, this is `fit`.
+
+        The posterior stays close to that of one fit to all the rows. The features stay centred as
+        in the first fit.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, sample_weight)
+        new = read_batch(self, X, y, classes, sample_weight)
+        rows, time = new.rows, times(new.rows)
+        now = present_after(time, self.t_query_, self.gamma_)
+        fade, weights = (
+            np.exp(self.gamma_ * (self.t_query_ - now)),
+            self.unit_weight_ * new["weight"],
         )
+        weights = weights * decay_weights(time, self.gamma_, now)
+        X = with_intercept(self.encoder_.transform(rows))
+        sd = np.r_[self.intercept_sd_, np.full(X.shape[1] - 1, self.l2_**-0.5)]
+        posterior, settled = updated(
+            self.posterior_, sd, fade, X, rows.group, Logistic(new["y"], weights)
+        )
+        if not settled:
+            warnings.warn("the posterior has not converged: raise l2", ConvergenceWarning, 2)
+        history = self.stream_.recorded(new.assign(forecast=self._probability(rows)))[0]
+        self.posterior_, self.schema_, self.stream_ = posterior, rows.schema, Stream(history.cut())
+        self.n_rows_, self.n_eff_ = (
+            self.n_rows_ + len(rows),
+            float(fade * self.n_eff_ + weights.sum()),
+        )
+        self.t_query_ = self.t_latest_ = now
         return self
 
     def predict_interval(self, X: Any, confidence_level: float = 0.95) -> Floats:
@@ -136,8 +169,10 @@ class TimeDecayLogisticRegression(Forecaster):
         return logistic_normal(*self._log_odds(rows))[0]
 
     def _own_state(self) -> State:
-        return {"posterior": self.posterior_.to_state(), "unit_weight": self.unit_weight_}
+        state = {"posterior": self.posterior_.to_state(), "unit_weight": self.unit_weight_}
+        return state | {"stream": self.stream_.to_state()}
 
     def _restore(self, state: State) -> None:
         self.unit_weight_ = state["unit_weight"]
+        self.stream_ = Stream.from_state(state.get("stream"), self.schema_, self.n_rows_)
         self.posterior_ = Gaussian.from_state(state["posterior"])

@@ -16,10 +16,11 @@ from pbie_bayes.binning.bagged.drift import Drift
 from pbie_bayes.binning.bagged.folds import Pairs, Targets, cross_calibrate, deal
 from pbie_bayes.binning.bagged.forward import forward_calibrate, origins
 from pbie_bayes.binning.bagged.member import Axis, Member, Recipe
+from pbie_bayes.binning.bagged.online import Stream, learn_rows
 from pbie_bayes.binning.bagged.predictive import Predictive, Tables
 from pbie_bayes.binning.bagged.support import Support
 from pbie_bayes.binning.bagged.wrapping import Regressor, Wrapped
-from pbie_bayes.binning.base import Bounds, ConformalRegressor, Frame
+from pbie_bayes.binning.base import Bounds, ConformalRegressor, Distribution, Frame
 from pbie_bayes.binning.features import Features, cells, row_order
 from pbie_bayes.inputs.arrays import Bools, Floats, Ints, State
 from pbie_bayes.inputs.errors import InputError
@@ -120,7 +121,20 @@ class BaggedBinningRegressor(ConformalRegressor):
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit each fold's model, and score its rows under it. A weight of k acts as k copies."""
         rows, y = self._learn(X, y, gaps=self.estimator is not None)
-        self._fit_rows(rows, y, as_weights(sample_weight, len(y)), self._frame(rows.schema, X))
+        weights = as_weights(sample_weight, len(y))
+        self._fit_rows(rows, y, weights, self._frame(rows.schema, X))
+        self.stream_ = Stream.begin(rows, y, weights)
+        return self
+
+    def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Score the model on later rows, then learn them. Without a fit so far, this is `fit`.
+
+        From then on the intervals follow the series, and their level is tracked so that long-run
+        coverage holds on any sequence. Rows with no time column are a series in the order given.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, sample_weight)
+        learn_rows(self, X, y, sample_weight)
         return self
 
     def predict_outside(self, X: Any) -> Bools:
@@ -136,10 +150,13 @@ class BaggedBinningRegressor(ConformalRegressor):
         """The coverage that is proved for this fit, on average over training samples.
 
         It holds for a new row, or a row of a new group, and within every stratum. It is 0 with a
-        time column or a splitter of your own. Coverage in practice is about the level.
+        time column or a splitter of your own, and after `partial_fit`, whose guarantee is for the
+        long run. Coverage in practice is about the level.
         """
         self._check_fitted()
         level = self._level(confidence_level)
+        if self.stream_.bank is not None:
+            return 0.0
         return min(calibration.bound(level) for calibration in self.tables_.calibrations)
 
     @property
@@ -274,7 +291,10 @@ class BaggedBinningRegressor(ConformalRegressor):
     def _frame(self, schema: Schema, X: Any) -> Frame:
         return None if self.estimator is None else schema.select(X, type(self).__name__)
 
-    def _distribution(self, rows: Records, frame: Frame = None) -> Predictive:
+    def _distribution(self, rows: Records, frame: Frame = None) -> Distribution:
+        return self.stream_.adapt(rows, self._fitted_distribution(rows, frame))
+
+    def _fitted_distribution(self, rows: Records, frame: Frame = None) -> Predictive:
         inputs = self._inputs(self.features_.matrix(rows))
         located = np.empty((len(rows), len(self.members_), 3))
         starts = np.cumsum([0, *(len(member.table) for member in self.members_)])
@@ -302,9 +322,11 @@ class BaggedBinningRegressor(ConformalRegressor):
             "half_life": self.half_life_,
             "n_folds": self.n_folds_,
             "n_partitions": self.n_partitions_,
+            "stream": self.stream_.to_state(),
         }
 
     def _restore(self, state: State) -> None:
+        self.stream_ = Stream.from_state(state.get("stream"), self.schema_, state["n_rows"])
         self.logarithms_ = Logarithms(**state["logarithms"])
         self.drift_, self.half_life_ = (
             state["drift"] and Drift(**state["drift"]),

@@ -20,6 +20,7 @@ from pbie_bayes.forecast.default.mixture import Mixture, synthesis
 from pbie_bayes.forecast.default.terms import Inputs, take
 from pbie_bayes.forecast.default.trees import tree_inputs
 from pbie_bayes.forecast.equations import Values
+from pbie_bayes.forecast.online.stream import Stream
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.records import Records
 from pbie_bayes.inputs.roles import Column
@@ -72,6 +73,8 @@ class PBIEClassifier(StackLearner):
         The rows that a report is worth before λ discounts it.
     standing_ : array
         For each expert, the probability that they still help. It is 1 after `fit`.
+    stream_ : Stream
+        The state of `partial_fit`. It holds the latest 3,000 rows, and is saved with the model.
     giveaways_ : list of str
         The columns that alone tell the outcome.
 
@@ -120,8 +123,36 @@ class PBIEClassifier(StackLearner):
             "experts": self.expert_column,
             "group": self.group_column,
         }
-        self._fit_rows(*self._read(X, y, sample_weight, **roles))
+        read = self._read(X, y, sample_weight, **roles)
+        self._fit_rows(*read)
+        self.stream_ = Stream.begin(*read, self.held_out_["p_final"])
         return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Score the model on later rows, then learn them. Without a fit so far, this is `fit`.
+
+        Outcomes may come late, in batches and out of order. Members whose coefficients drift join
+        the forecast, their weights and each expert's λ follow the record, and the rest is refitted
+        now and then on the latest rows. The time per row does not grow.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, sample_weight)
+        from pbie_bayes.forecast.online.learning import learn_rows  # it loads numba
+
+        learn_rows(self, X, y, classes, sample_weight)
+        return self
+
+    @property
+    def drift_weights_(self) -> dict[str, float]:
+        """Each drifting member's weight in the next forecast. `partial_fit` adds them."""
+        return {} if self.stream_.bank is None else self.stream_.bank.weights
+
+    def trust_over_time(self) -> xr.Dataset:
+        """The `ece` of the experts as read, and their `trust` (λ), over `time`.
+
+        After `partial_fit`, `trust` is also discounted by the best `standing` among them.
+        """
+        return self.stream_.trust(super().trust_over_time(), self.record_.time, self.schema_)
 
     def predict_interval(self, X: Any, confidence_level: float = 0.95) -> Floats:
         """Bounds on each row's probability given its columns, of shape (n, 2).
@@ -138,10 +169,12 @@ class PBIEClassifier(StackLearner):
 
         `baseline` plus the sum of `effect` over `column` is the log-odds of `p_final`. The baseline
         is the data's forecast for an average row. The features' effects lead from there to
-        `psi_adj`, and the experts' effects from `psi_adj` to `p_final`.
+        `psi_adj`, and the experts' effects from `psi_adj` to `p_final`. After `partial_fit`, each
+        also has the drifting members' share of that column, and the baseline is over `obs`.
         """
         rows = self._query(X)
         mixture, schema = self._mixture(rows), self.schema_
+        fitted = synthesis(mixture.parts)["psi_post"]
         average = Mixture.of_scenarios(
             self.stack_, average_row(self.layout_, self.trees_), self.use_uncertainty
         )
@@ -151,14 +184,18 @@ class PBIEClassifier(StackLearner):
         )
         if schema.experts:
             effect[:, [field.position for field in schema.experts]] = attribution.expert_effects(
-                lambda standing: self._heard(mixture, rows, standing).p_final,
+                lambda standing: synthesis(self._heard(mixture, rows, standing).parts)["psi_post"],
                 self.standing_,
-                log_odds(mixture.p_final) - data,
+                log_odds(fitted) - data,
                 self._credit(rows.reports),
+            )
+        if (bank := self.stream_.bank) is not None:
+            baseline, effect = bank.explained(
+                rows, fitted, baseline, effect, log_odds(mixture.p_final)
             )
         shown = sorted({field.position for field in schema.fields if field is not schema.time})
         return self._dataset(rows, self._all_parts(mixture)).assign(
-            baseline=baseline[0],
+            baseline=baseline[0] if bank is None else ("obs", baseline),
             effect=xr.DataArray(
                 effect[:, shown], {"column": [schema.columns[j] for j in shown]}, ("obs", "column")
             ),
@@ -202,6 +239,7 @@ class PBIEClassifier(StackLearner):
                 *summary.describe_scenarios(self.stack_),
                 summary.describe_effects(self.effects()),
                 *self._describe_experts(),
+                *self.stream_.describe(self.schema_, self.standing_),
             ]
         )
 
@@ -216,7 +254,9 @@ class PBIEClassifier(StackLearner):
 
     def _mixture(self, rows: Records) -> Mixture:
         data = Mixture.of_scenarios(self.stack_, self.inputs(rows), self.use_uncertainty)
-        return self._heard(data, rows, self.standing_)
+        heard = self._heard(data, rows, self.standing_)
+        bank = self.stream_.bank
+        return heard if bank is None else heard.drifted(bank.forecast(rows, heard.p_final))
 
     def _heard(self, data: Mixture, rows: Records, standing: Floats) -> Mixture:
         if not self.use_intuition:

@@ -15,6 +15,7 @@ from pbie_bayes.forecast.default.stacking import Stack
 from pbie_bayes.forecast.default.terms import Inputs
 from pbie_bayes.forecast.equations import Values
 from pbie_bayes.forecast.intuition import intuition_update
+from pbie_bayes.forecast.online.stream import Drift, with_drift
 from pbie_bayes.inputs.arrays import Floats
 
 
@@ -26,6 +27,7 @@ class Mixture:
     parts: dict[str, Values]
     scenarios: list[Component]
     readings: list[Component]
+    drift: Drift | None = None
 
     @classmethod
     def of_scenarios(cls, stack: Stack, inputs: Inputs, averaged: bool) -> Mixture:
@@ -76,22 +78,37 @@ class Mixture:
             parts["standing"] = heard
         return replace(self, parts=self.parts | parts, readings=readings)
 
+    def drifted(self, drift: Drift | None) -> Mixture:
+        """The same rows with the drifting members that `partial_fit` adds, if there are any."""
+        return self if drift is None else replace(self, parts=self.parts | drift.parts, drift=drift)
+
     @property
     def p_final(self) -> Floats:
         return synthesis(self.parts)["p_final"]
 
     def components(self) -> list[Component]:
-        """The scenarios and the readings, each with its weight in P_final."""
+        """The scenarios and the readings, and any drifting members, each with its weight."""
         share = synthesis(self.parts)["expert_weight"]
-        return [
+        fitted = [
             *(replace(part, weight=part.weight * (1 - share)) for part in self.scenarios),
             *(replace(part, weight=part.weight * share[part.rows]) for part in self.readings),
+        ]
+        if (drift := self.drift) is None:
+            return fitted
+        rest = 1 - drift.posterior_weight.sum()
+        moments = zip(drift.posterior_weight, drift.p, drift.mean, drift.variance, strict=True)
+        return [
+            *(replace(part, weight=part.weight * rest) for part in fitted),
+            *(Component(slice(None), w, Belief(p, np.nan * p, m, v)) for w, p, m, v in moments),
         ]
 
 
 def synthesis(parts: Mapping[Any, Values]) -> dict[str, Values]:
-    """P_final = ψ_post = (n(x) ψ_adj + κλ μ) / (n(x) + κλ), and μ's weight in it."""
+    """ψ_post = (n(x) ψ_adj + κλ μ) / (n(x) + κλ), and μ's weight in it.
+
+    That is P_final, until `partial_fit` adds drifting members.
+    """
     update = intuition_update(parts)
     strength = parts["kappa"] * update["trust"]
     weight = strength / (parts["evidence"] + strength)
-    return update | {"expert_weight": weight, "p_final": update["psi_post"]}
+    return update | {"expert_weight": weight, "p_final": with_drift(update["psi_post"], parts)}

@@ -1,0 +1,1 @@
+"""Learning outcomes as they arrive: drifting members, and weights that follow the record."""

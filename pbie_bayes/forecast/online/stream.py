@@ -1,0 +1,152 @@
+"""What a forecaster keeps in order to go on learning. Until it does, that is its latest rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from pbie_bayes.forecast.base import Forecaster, outcome_column
+from pbie_bayes.forecast.equations import Values
+from pbie_bayes.inputs.arrays import Floats, State
+from pbie_bayes.inputs.errors import InputError, listing
+from pbie_bayes.inputs.outcome import code_as_trained
+from pbie_bayes.inputs.records import Records
+from pbie_bayes.inputs.schema import Schema
+from pbie_bayes.inputs.values import as_dates, as_weights
+from pbie_bayes.streaming.history import History
+from pbie_bayes.streaming.window import Window
+
+if TYPE_CHECKING:
+    from pbie_bayes.forecast.online.bank import Bank
+
+
+@dataclass(frozen=True)
+class Drift:
+    """What the drifting members say of some rows. The arrays are (members, rows)."""
+
+    weight: Floats
+    """Their weight in the forecast, from their record at each row's horizon."""
+    p: Floats
+    posterior_weight: Floats
+    """Their weight in the interval, one for all rows: the posterior over the speed of drift."""
+    mean: Floats
+    variance: Floats
+    """Of the log-odds. It grows with the time since the last outcome."""
+
+    @property
+    def parts(self) -> dict[str, Floats]:
+        """Their total `drift_weight`, and their own forecast `psi_drift`."""
+        total = self.weight.sum(axis=0)
+        return {"drift_weight": total, "psi_drift": (self.weight * self.p).sum(axis=0) / total}
+
+    def mixed(self, fitted: Floats) -> Floats:
+        """P_final, given the fitted model's forecast."""
+        return with_drift(fitted, self.parts)
+
+
+def with_drift(psi_post: Values, parts: Mapping[Any, Values]) -> Values:
+    """P_final = (1 − W) ψ_post + W ψ_drift, where W is the drifting members' weight."""
+    if "psi_drift" not in parts:
+        return psi_post
+    return np.minimum(psi_post + parts["drift_weight"] * (parts["psi_drift"] - psi_post), 1)
+
+
+def read_batch(model: Forecaster, X: Any, y: Any, classes: Any, sample_weight: Any) -> Window:
+    """Later rows in time order, through the model's schema with any new labels added to it."""
+    rows = model.schema_.extended(X).read(X, type(model).__name__, new=False)
+    if classes is not None and set(np.ravel(classes).tolist()) != set(model.classes_.tolist()):
+        raise InputError(
+            f"classes must be those of the first fit, {listing(model.classes_.tolist())}"
+        )
+    y = outcome_column(y, len(rows))
+    other, event = y == model.classes_[:, None]
+    if not (other | event).all():  # other spellings, or an error that names the row
+        event = code_as_trained(y, model.classes_.tolist())
+    weight = as_weights(sample_weight, len(rows))
+    return Window.of(rows, event.astype(float), weight, model.n_rows_).latest(None)
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The state of `partial_fit`.
+
+    The window's column `fitted` is the fitted model's forecast of each row, made without that row.
+    Rows that `partial_fit` learned also have the `forecast` that was given before their outcome was
+    known, the `base_rate` and each expert's `trust` at the time, and the alarm's `log_evidence`.
+    """
+
+    history: History
+    bank: Bank | None = None
+    doubts: Floats | None = None
+    """For each expert, the sums of errors that `follow_record` keeps."""
+
+    @classmethod
+    def begin(cls, rows: Records, y: Floats, weight: Floats | None, held_out: Floats) -> Stream:
+        """After a fit, given each row's forecast with that row left out."""
+        window = Window.of(rows, y, weight, fitted=held_out).latest().without_strays()
+        window = window.assign(fitted=np.nan_to_num(window["fitted"], nan=y.mean()))
+        blank = dict.fromkeys(("forecast", "base_rate", "log_evidence"), np.nan * window["y"])
+        return cls(History(window.assign(**blank, trust=np.nan * window.rows.reports), len(y)))
+
+    def recorded(self, new: Window) -> tuple[History, Window, int]:
+        """`History.add`, for rows that have their `forecast`, once the alarm has seen them."""
+        past = self.history.window
+        rate = np.nan if past is None else past["weight"] @ past["y"] / past["weight"].sum()
+        alarm, evidence = self.history.alarm.watch(new["y"], new["forecast"], new["time"])
+        new = new.assign(base_rate=np.full(len(new), rate), log_evidence=evidence)
+        return self.history.add(new, alarm)
+
+    def drifting(self, rows: Records, fitted: Floats) -> Drift | None:
+        """The drifting members' view of rows, given the fitted model's; None before any update."""
+        return None if self.bank is None else self.bank.forecast(rows, fitted)
+
+    def trust(self, record: xr.Dataset, time: Floats, schema: Schema) -> xr.Dataset:
+        """The fitted model's record, at its `time`, carried on through the rows learned since."""
+        window = self.history.window
+        if self.bank is None or window is None or not len(time):
+            return record
+        if schema.time is None:  # the record counts the rows of the last fit
+            time = time + window["time"][-1] - self.history.waiting - self.history.fitted_rows
+        times = np.union1d(time, window["time"][-1:])
+        record = record.isel(time=np.maximum(time.searchsorted(times, "right") - 1, 0))
+        latest = np.maximum(window["time"].searchsorted(times, "right") - 1, 0)
+        standing = np.nan_to_num(window["trust"][latest].max(axis=1), nan=1)
+        record = record.assign(trust=record["trust"] * standing, standing=("time", standing))
+        return record.assign_coords(time=as_dates(times) if schema.dates else times)
+
+    def describe(self, schema: Schema, standing: Floats) -> list[str]:
+        """What `summary` adds after `partial_fit`."""
+        if self.bank is None:
+            return []
+        weights, history = self.bank.weights, self.history
+        leader = max(weights, key=weights.__getitem__)
+        return [
+            f"All that is the fit to {history.fitted_rows:,} rows, {history.waiting:,} rows ago or "
+            f"more. Members that have followed every row since carry {sum(weights.values()):.0%} "
+            f"of the next forecast, led by {leader}.",
+            *(
+                f"On their latest record, “{field.name}” keeps {share:.0%} of their say."
+                for field, share in zip(schema.experts, standing, strict=True)
+            ),
+        ]
+
+    def to_state(self) -> State:
+        """The stream as plain data."""
+        bank = self.bank and self.bank.to_state()
+        return {"history": self.history.to_state(), "bank": bank, "doubts": self.doubts}
+
+    @classmethod
+    def from_state(cls, state: State | None, schema: Schema, n_rows: int) -> Stream:
+        """The inverse of `to_state`. A model from format 1 has no state."""
+        if state is None:
+            return cls(History(fitted_rows=n_rows))
+        history = History.from_state(state["history"], schema)
+        if state["bank"] is None:
+            return cls(history)
+        from pbie_bayes.forecast.online.bank import Bank  # it loads numba
+
+        return cls(history, Bank.from_state(state["bank"]), state["doubts"])

@@ -1,0 +1,1 @@
+"""What `partial_fit` needs in any estimator: the kept rows, late rows, refits and the alarm."""

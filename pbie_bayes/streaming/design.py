@@ -1,0 +1,83 @@
+"""The features that a filter sees, and the clock by which its coefficients drift."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pbie_bayes.inputs.arrays import Floats, Ints, State
+from pbie_bayes.inputs.encoder import Encoder
+from pbie_bayes.inputs.records import Records
+from pbie_bayes.streaming.window import Window
+
+MOST_FEATURES = 48
+"""A filter's cost grows with their square. The rest reach it through the fitted model."""
+
+HORIZONS = 9
+"""Horizon h holds the forecasts made over 2ʰ⁻¹ and at most 2ʰ time stamps ahead."""
+
+FARTHEST = 2 ** (HORIZONS - 1)
+
+_HORIZON_ENDS = 2.0 ** np.arange(HORIZONS - 1) + 0.5
+
+
+@dataclass(frozen=True)
+class FilterDesign:
+    """It stays fixed across refits, so that a filter's coefficients keep their meaning."""
+
+    encoder: Encoder
+    chosen: Ints
+    """The encoded features that vary; of many, those most correlated with the outcome."""
+    row_time: float
+    """The usual time from one row to the next: one step of drift."""
+    stamp_time: float
+    """The usual time from one time stamp to the next."""
+
+    @classmethod
+    def learn(cls, window: Window) -> FilterDesign:
+        """Scale the features and the clock by these rows."""
+        encoder, features = Encoder.learn(window.rows, even_indicators=True)
+        ranked = np.argsort(-np.abs((window["y"] - window["y"].mean()) @ features), kind="stable")
+        chosen = np.sort(ranked[encoder.sd[ranked] > 0][:MOST_FEATURES])
+        return cls(encoder, chosen, *_spacing(window))
+
+    @property
+    def names(self) -> list[str]:
+        """The features' names."""
+        return [self.encoder.names[j] for j in self.chosen]
+
+    def features(self, rows: Records) -> Floats:
+        """The standardised features of some rows."""
+        return self.encoder.transform(rows)[:, self.chosen]
+
+    def horizon(self, ahead: Floats) -> Ints:
+        """The horizon of rows that lie so much time after the last outcome."""
+        return _HORIZON_ENDS.searchsorted(ahead / self.stamp_time)
+
+    def renewed(self, window: Window) -> FilterDesign | None:
+        """The same design on these rows' clock, or None if they have a feature that it lacks."""
+        fresh = FilterDesign.learn(window)
+        covered = len(self.chosen) == MOST_FEATURES or {*fresh.names} <= {*self.names}
+        usable = covered and self.row_time < np.inf
+        return replace(self, stamp_time=fresh.stamp_time) if usable else None
+
+    def to_state(self) -> State:
+        """The design as plain data."""
+        state = {key: getattr(self, key) for key in ("chosen", "row_time", "stamp_time")}
+        return state | {"encoder": self.encoder.to_state()}
+
+    @classmethod
+    def from_state(cls, state: State) -> FilterDesign:
+        """The inverse of `to_state`."""
+        return cls(**state | {"encoder": Encoder.from_state(state["encoder"])})
+
+
+def _spacing(window: Window) -> tuple[float, float]:
+    """The first fifth of the stamps is left out, so that a stray ancient date counts for nothing."""
+    stamps = np.unique(window["time"])
+    stamps = stamps[len(stamps) // 5 :]
+    if len(stamps) < 2:
+        return (1.0 if window.rows.time is None else np.inf), np.inf
+    span = float(stamps[-1] - stamps[0])
+    return span / np.count_nonzero(window["time"] > stamps[0]), span / (len(stamps) - 1)

@@ -1,0 +1,89 @@
+"""The part of an estimator's state that any `partial_fit` keeps, and when to fit afresh."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from pbie_bayes.inputs.arrays import Floats, State
+from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.inputs.schema import Schema
+from pbie_bayes.streaming.alarm import Alarm
+from pbie_bayes.streaming.window import KEPT_ROWS, Window
+
+FEWEST_NEW = 5
+"""Rows between two refits, at the least."""
+
+LARGER = 1.5
+"""A fit to this many times the kept rows stays until a fit to them alone forecasts better."""
+
+
+@dataclass(frozen=True)
+class History:
+    """The latest rows, and how the forecasts of them fared."""
+
+    window: Window | None = None
+    """None in a model from format 1, which kept no rows."""
+    fitted_rows: int = 0
+    """The rows that the fitted model saw."""
+    waiting: int = 0
+    """The rows learned since a refit was last due."""
+    alarm: Alarm = field(default_factory=Alarm)
+    tables: tuple[str, ...] = ()
+    """Digests of the latest tables that `update` learned."""
+
+    def add(self, new: Window, alarm: Alarm) -> tuple[History, Window, int]:
+        """With rows in time order; also the new window, and where the first of them is in it."""
+        window, first = (new, 0) if self.window is None else self.window.joined(new)
+        return (
+            replace(self, window=window, waiting=self.waiting + len(new), alarm=alarm),
+            window,
+            first,
+        )
+
+    def cut(self) -> History:
+        """With no more rows than are kept, for an estimator that is never refitted."""
+        return replace(self, window=self.window and self.window.take(slice(-KEPT_ROWS, None)))
+
+    def is_due(self, share: float) -> bool:
+        """Whether the rows since the last refit have come to this share of the earlier ones."""
+        earlier = 0 if self.window is None else len(self.window) - self.waiting
+        return self.waiting >= max(FEWEST_NEW, share * earlier)
+
+    def refit[M](
+        self, window: Window, fit: Callable[[Window], M], gain: Callable[[M, Window], Floats]
+    ) -> tuple[History, M | None, Window, Window]:
+        """Fit the window afresh, and cut it to size: (history, new model, dropped rows, kept rows).
+
+        A model of many more rows is first challenged: one fitted to the window less its last fifth
+        must `gain` on it there, by two standard errors. There is no new model if the old one wins,
+        or if these rows cannot be fitted, as when they are all of one class.
+        """
+        model, cut = None, len(window) * 4 // 5
+        with suppress(InputError):
+            wins = self.fitted_rows <= LARGER * len(window)
+            if not wins and cut >= 4 * FEWEST_NEW:
+                gains = gain(fit(window.take(slice(cut))), window.take(slice(cut, None)))
+                wins = gains.mean() > 2 * gains.std() / len(gains) ** 0.5
+            model = fit(window) if wins else None
+        dropped, kept = window.take(slice(-KEPT_ROWS)), window.latest()
+        fitted_rows = self.fitted_rows if model is None else len(window)
+        return replace(self, window=kept, fitted_rows=fitted_rows, waiting=0), model, dropped, kept
+
+    def to_state(self) -> State:
+        """The history as plain data."""
+        return {
+            "window": None if self.window is None else self.window.to_state(),
+            "fitted_rows": self.fitted_rows,
+            "waiting": self.waiting,
+            "alarm": self.alarm.to_state(),
+            "tables": list(self.tables),
+        }
+
+    @classmethod
+    def from_state(cls, state: State, schema: Schema) -> History:
+        """The inverse of `to_state`."""
+        window = state["window"] and Window.from_state(state["window"], schema)
+        alarm, tables = Alarm(**state["alarm"]), tuple(state["tables"])
+        return cls(window, state["fitted_rows"], state["waiting"], alarm, tables)

@@ -1,0 +1,109 @@
+"""The latest rows that a model has learned, kept so that it can go on learning."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pbie_bayes.inputs.arrays import Floats, Ints, State
+from pbie_bayes.inputs.records import Records
+from pbie_bayes.inputs.repeats import _row_hashes as row_hashes
+from pbie_bayes.inputs.schema import Schema
+
+KEPT_ROWS = 3_000
+"""The rows that a model keeps. They bound its size, and the cost of a refit."""
+
+STRAY_GAPS = 10.0
+
+_CELLS = ("numbers", "codes", "time", "reports", "group", "strata")
+
+
+@dataclass(frozen=True)
+class Window:
+    """Rows in time order, each with its entry in every one of `columns`.
+
+    The columns include `y`, `weight` and `time`. Rows with no time of their own are dated by the
+    count of rows learned up to the end of their batch, so a batch is one time stamp.
+    """
+
+    rows: Records
+    columns: dict[str, np.ndarray]
+
+    @classmethod
+    def of(
+        cls, rows: Records, y: Floats, weight: Floats | None, before: int = 0, **more: np.ndarray
+    ) -> Window:
+        """A batch that follows `before` other rows, still in the order given."""
+        time = np.full(len(y), float(before + len(y))) if rows.time is None else rows.time
+        weight = np.ones(len(y)) if weight is None else weight
+        return cls(rows, {"y": y, "weight": weight, "time": time, **more})
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.columns[name]
+
+    def take(self, index: Ints | slice) -> Window:
+        """Some of the rows."""
+        return Window(self.rows.take(index), {k: v[index] for k, v in self.columns.items()})
+
+    def assign(self, **columns: np.ndarray) -> Window:
+        """The same rows, with these columns added or replaced."""
+        return Window(self.rows, self.columns | columns)
+
+    def latest(self, count: int | None = KEPT_ROWS) -> Window:
+        """A copy of the latest rows, or for None of all, in time order."""
+        if len(self) == 1:
+            return self
+        order = np.argsort(self["time"], kind="stable")
+        return self.take(order if count is None else order[-count:])
+
+    def joined(self, new: Window) -> tuple[Window, int]:
+        """With more rows, themselves in time order, and the position that the first one took."""
+        first = int(self["time"].searchsorted(new["time"][0], side="right"))
+        columns = {k: np.concatenate([v, new[k]]) for k, v in self.columns.items()}
+        both = Window(Records.concatenate([self.rows, new.rows]), columns)
+        if first < len(self):
+            both = both.latest(None)
+        return both.without_strays(first), first
+
+    def without_strays(self, present: int = 0) -> Window:
+        """With a few rows that are dated far after the row at `present` moved back to the others.
+
+        One mistyped year would otherwise make every later outcome a late one. Strays are up to 1%
+        of the rows, after a gap of `STRAY_GAPS` times any earlier gap in the latest half.
+        """
+        time, few = self["time"], max(1, len(self) // 100)
+        if self.rows.time is None or present >= len(self) - 1 or len(self) < 20:
+            return self
+        gaps = np.diff(time[len(time) // 2 :])
+        far = np.flatnonzero(gaps[-few:] > (STRAY_GAPS * gaps[:-few].max() or np.inf))
+        if not len(far) or (last := len(time) - few - 1 + far[0]) < present:
+            return self
+        time = np.minimum(time, time[last])
+        return Window(replace(self.rows, time=time), self.columns | {"time": time})
+
+    def fingerprints(self) -> np.ndarray:
+        """A hash of each row's cells and outcome."""
+        cells = [getattr(self.rows, key) for key in _CELLS]
+        return row_hashes(np.column_stack([*(c for c in cells if c is not None), self["y"]]))
+
+    def digest(self) -> str:
+        """A hash of all the rows, whatever their order."""
+        return f"{int(self.fingerprints().sum()):016x}"
+
+    @property
+    def sample_weight(self) -> Floats | None:
+        """The weights, or None if all are 1."""
+        return self["weight"] if (self["weight"] != 1).any() else None
+
+    def to_state(self) -> State:
+        """The rows as plain data, without their schema."""
+        return {"rows": {key: getattr(self.rows, key) for key in _CELLS}, "columns": self.columns}
+
+    @classmethod
+    def from_state(cls, state: State, schema: Schema) -> Window:
+        """The inverse of `to_state`."""
+        return cls(Records(schema, **state["rows"]), state["columns"])
