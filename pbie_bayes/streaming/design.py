@@ -74,7 +74,7 @@ class FilterDesign:
 
 
 def _spacing(window: Window) -> tuple[float, float]:
-    """The first fifth of the stamps is left out, so that a stray ancient date counts for nothing."""
+    """The first fifth of the stamps is left out, so a stray ancient date counts for nothing."""
     stamps = np.unique(window["time"])
     stamps = stamps[len(stamps) // 5 :]
     if len(stamps) < 2:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from pbie_bayes.inputs.arrays import Floats, Ints, State
-from pbie_bayes.inputs.records import Records
+from pbie_bayes.inputs.records import UNSEEN, Records
 from pbie_bayes.inputs.repeats import _row_hashes as row_hashes
 from pbie_bayes.inputs.schema import Schema
 
@@ -17,6 +18,15 @@ KEPT_ROWS = 3_000
 STRAY_GAPS = 10.0
 
 _CELLS = ("numbers", "codes", "time", "reports", "group", "strata")
+
+
+def read_later(schema: Schema, X: Any, owner: str) -> Records:
+    """Rows to be learned. Their schema is this one, with any new labels added."""
+    rows = schema.read(X, owner, new=False, warn=False)
+    coded = (codes for codes in (rows.codes, rows.group, rows.strata) if codes is not None)
+    if any(UNSEEN in codes for codes in coded):
+        return schema.extended(X).read(X, owner, new=False)
+    return rows
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from pbie_bayes.binning.bagged.online_filters import Bank
 from pbie_bayes.binning.bagged.online_levels import TRACKED, Tracked, stretched, track
@@ -26,7 +27,7 @@ from pbie_bayes.inputs.schema import Schema
 from pbie_bayes.inputs.values import as_weights
 from pbie_bayes.streaming.alarm import TOO_RARE
 from pbie_bayes.streaming.history import History
-from pbie_bayes.streaming.window import KEPT_ROWS, Window
+from pbie_bayes.streaming.window import KEPT_ROWS, Window, read_later
 
 if TYPE_CHECKING:
     from pbie_bayes.binning.bagged.regressor import BaggedBinningRegressor
@@ -127,14 +128,14 @@ class Stream:
 
 def learn_rows(model: BaggedBinningRegressor, X: Any, y: Any, sample_weight: Any) -> None:
     """Score a fitted model on new rows, then learn them. An error leaves it as it was."""
-    schema = model.schema_.extended(X)
-    rows = schema.read(X, type(model).__name__, new=False)
+    X = X.to_frame() if isinstance(X, pd.Series) else X
+    rows = read_later(model.schema_, X, type(model).__name__)
     y, (low, high) = responses(y, len(rows)), model.bounds_
     if y.min() < low or y.max() > high:
         raise InputError(
             f"y runs from {y.min():g} to {y.max():g}, outside its bounds ({low:g}, {high:g})"
         )
-    fitted = model._fitted_distribution(rows, model._frame(schema, X))
+    fitted = model._fitted_distribution(rows, model._frame(rows.schema, X))
     new = _in_order(rows, y, as_weights(sample_weight, len(y)), model.n_rows_)
     stream, new = _scored(model.stream_, new, fitted)
     new = new.latest(None)
@@ -151,7 +152,7 @@ def learn_rows(model: BaggedBinningRegressor, X: Any, y: Any, sample_weight: Any
         history, refitted, dropped, kept = history.refit(window, lambda w: _fit(model, w), _gain)
         bank = bank.forget(dropped, kept) if n_rows > KEPT_ROWS else Bank.start(kept)
         vars(model).update(vars(refitted or model))
-    model.schema_, model.n_rows_ = schema, n_rows
+    model.schema_, model.n_rows_ = rows.schema, n_rows
     model.stream_ = replace(stream, history=history, bank=bank, steps=(len(y) + 1) / 2)
 
 

@@ -101,7 +101,7 @@ class Bank:
         centre = kernels.forecast_rows(
             at.mean, at.losses, at.clock[2], self._offset, self._terms(rows), fitted, ahead, horizon
         )
-        # Errors grow with the horizon as they have so far, and past the last one as a random walk's.
+        # Errors grow with the horizon as they have so far, and past the last as a random walk's.
         missed = at.losses[:, -1] + 1e-300
         excess = np.clip(missed[horizon] / missed[0], 1, 1e6) ** 2 - 1
         excess *= np.maximum(waited / (FARTHEST * design.stamp_time), 1)

@@ -54,7 +54,7 @@ def learn_rows(model: PBIEClassifier, X: Any, y: Any, classes: Any, sample_weigh
 
 
 def _hear(model: PBIEClassifier, new: Window) -> tuple[Floats, Floats, Floats, Floats]:
-    """The fitted model's forecasts; the experts' new standing and doubts; and their standing by row.
+    """The fitted model's forecasts; the experts' new standing and doubts; and the standing by row.
 
     An expert's standing is the weight of the forecast with them against the forecast without.
     """

@@ -18,7 +18,7 @@ from pbie_bayes.inputs.records import Records
 from pbie_bayes.inputs.schema import Schema
 from pbie_bayes.inputs.values import as_dates, as_weights
 from pbie_bayes.streaming.history import History
-from pbie_bayes.streaming.window import Window
+from pbie_bayes.streaming.window import Window, read_later
 
 if TYPE_CHECKING:
     from pbie_bayes.forecast.online.bank import Bank
@@ -57,7 +57,7 @@ def with_drift(psi_post: Values, parts: Mapping[Any, Values]) -> Values:
 
 def read_batch(model: Forecaster, X: Any, y: Any, classes: Any, sample_weight: Any) -> Window:
     """Later rows in time order, through the model's schema with any new labels added to it."""
-    rows = model.schema_.extended(X).read(X, type(model).__name__, new=False)
+    rows = read_later(model.schema_, X, type(model).__name__)
     if classes is not None and set(np.ravel(classes).tolist()) != set(model.classes_.tolist()):
         raise InputError(
             f"classes must be those of the first fit, {listing(model.classes_.tolist())}"
