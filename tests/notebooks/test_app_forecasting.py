@@ -99,7 +99,7 @@ def test_the_experiment_fills_its_three_tabs(pbie):
 
 
 def test_the_prediction_follows_the_query_the_expert_and_the_hyperparameters(pbie):
-    assert pbie.page.locator(".katex").count() > 10
+    pbie.page.locator(".katex").nth(10).wait_for()
     pbie.tab("Prediction")
     pbie.see_figure("From the base learner to the forecast")
     name = "PBIE published"
