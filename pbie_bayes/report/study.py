@@ -40,7 +40,8 @@ def page(result: xr.DataTree) -> Page:
         winner(comparison.sel(regime=[regime]), sample, groups["differences"].attrs["of"], regime)
         for regime in regimes
     ]
-    verdicts, overview, sections = winners, [], []
+    overview: list[Block] = []
+    verdicts, sections = winners, []
     if "claims" in groups:
         verdicts = [*claims.verdicts(made["claims"].frame), winners[0]]
         sections += claims.sections(made["claims"].frame, _both_samples(tables, "settings"))

@@ -155,7 +155,7 @@ def from_table(
         raise InputError(f"X has {len(table):,} rows, but y has {len(outcome):,}")
     rows = regime_size(len(table) // 2 if size is None else size)
     if rows > len(table):
-        raise InputError(f"size asks for {rows:,} rows, but the table has {len(table):,}")
+        raise InputError(f"each seed asks for {rows:,} rows, but the table has {len(table):,}")
     truth = None if p_true is None else as_forecast(p_true, "p_true", len(table))
     schema, records = Schema.learn(table, time_column, expert_column, group_column)
     units = independent_units(table, outcome, records.group)
@@ -180,8 +180,8 @@ def _divide(
         if len(ends) < 2:
             raise InputError("a study needs at least two groups: one to train on, one to score")
         # Each sample ends with the unit that fills it, and at least one unit is left to be scored.
-        last = min(np.searchsorted(ends, size - n_test), len(ends) - 2)
-        test_end = ends[min(np.searchsorted(ends, ends[last] + n_test), len(ends) - 1)]
+        last = min(int(np.searchsorted(ends, size - n_test)), len(ends) - 2)
+        test_end = ends[min(int(np.searchsorted(ends, ends[last] + n_test)), len(ends) - 1)]
         train, test, rest = np.split(order, [ends[last], test_end])
     elif time is None:
         chosen = stratified_rows(data.y, size, rng)
@@ -194,7 +194,9 @@ def _divide(
         past, test, rest = np.split(order[start:], [size - n_test, size])
         train = past[time[past] < time[test[0]]]  # a time stamp is never on both sides
         if not len(train):
-            raise InputError("too few distinct times to train on the past: raise size")
+            raise InputError(
+                f"the {size:,} rows of a seed have too few distinct times to train on the past"
+            )
     scored = {"test": data.take(test)}
     if len(rest[:n_fresh]):
         scored["fresh"] = data.take(rest[:n_fresh])

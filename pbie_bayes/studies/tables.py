@@ -143,7 +143,8 @@ def failures_table(result: xr.DataTree) -> pd.DataFrame:
 def study_tables(result: xr.DataTree) -> dict[str, StudyTable]:
     """Every table that the result has the scores for, by file name."""
     groups = headline_groups(result)
-    comparison, tables = groups["comparison"], {}
+    comparison = groups["comparison"]
+    tables: dict[str, StudyTable] = {}
     for sample in [name for name in SAMPLE_NAMES if comparison[name].notnull().any()] or ["test"]:
         tables |= {
             f"{name}-{sample}": StudyTable(f"{caption}, on {SAMPLE_NAMES[sample]}", numbers)
@@ -246,7 +247,7 @@ def _with_change(scores: xr.Dataset, sample: str, **first: int) -> xr.Dataset:
 
 def _mean_and_sd(scores: xr.DataArray, rows: Sequence[str], across: str) -> pd.DataFrame:
     """Over seeds: for each label of `across`, a column of means and one of sds."""
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for label in scores[across].values.tolist():
         cells = scores.sel({across: label}).transpose(*rows, "seed").to_series()
         seeds = cells.groupby(list(rows), sort=False)
