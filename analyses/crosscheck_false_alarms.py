@@ -3,7 +3,8 @@
     python analyses/crosscheck_false_alarms.py [--runs 110]
 
 Each run draws a table at random: 12 to 2,000 rows, 3 or 20 features that may be correlated, weak to
-separating signal, 2% to 50% events, any decay, and any of the simulated experts or none.
+separating signal, 2% to 50% events, any decay, and any of the simulated experts or none. The
+default also meets interactions, silent and second experts, rounded reports, groups and weights.
 """
 
 import argparse
@@ -15,8 +16,8 @@ from scipy.stats import beta
 
 from pbie_bayes import PBIEClassifier, PublishedPBIEClassifier, TimeDecayLogisticRegression
 from pbie_bayes.bayes import Sampler
-from pbie_bayes.checks.comparison import compare
-from pbie_bayes.verification.verdicts import judge
+from pbie_bayes.checks.twins.interface import Nuts
+from pbie_bayes.checks.twins.registry import build_twin, twin_class
 
 FORMS = ("PublishedPBIEClassifier", "PBIEClassifier", "TimeDecayLogisticRegression")
 
@@ -25,6 +26,8 @@ def random_case(form, rng):
     n, d = int(np.exp(rng.uniform(np.log(12), np.log(2000)))), rng.choice([3, 20])
     x = rng.standard_normal((n, d)) + rng.choice([0, 1.5]) * rng.standard_normal((n, 1))
     signal = x @ rng.standard_normal(d)
+    if form == "PBIEClassifier" and rng.random() < 0.25:
+        signal += signal.std() * x[:, 0] * x[:, 1]
     logit = rng.choice([0.5, 1.5, 4]) * signal / signal.std()
     noisy = logit + rng.logistic(size=n)
     y = (noisy >= np.sort(noisy)[-max(round(n * rng.choice([0.02, 0.15, 0.5])), 1)]).astype(int)
@@ -32,22 +35,43 @@ def random_case(form, rng):
     half_life = rng.choice([None, 300, 60])
     if form == "TimeDecayLogisticRegression":
         l2 = rng.choice([0.3, 1, 10])
-        return TimeDecayLogisticRegression(l2, half_life, time_column="time"), X, y
+        return TimeDecayLogisticRegression(l2, half_life, time_column="time"), X, y, None
     roles = {"time_column": "time"}
     if rng.random() < 0.75:
         X["expert"] = expit(rng.choice([-1, 0, 0.7, 2]) * logit + rng.standard_normal(n))
         roles["expert_column"] = "expert"
     if form == "PBIEClassifier":
-        return PBIEClassifier(half_life or "auto", **roles), X, y
+        weight = rng.uniform(0.2, 3, n) if rng.random() < 0.15 else None
+        return PBIEClassifier(half_life or "auto", **complicate(X, roles, logit, rng)), X, y, weight
     gamma, scenarios = np.log(2) / (half_life or np.inf), str(rng.choice(["subsets", "scaled"]))
-    return PublishedPBIEClassifier(gamma, scenarios=scenarios, **roles), X, y
+    return PublishedPBIEClassifier(gamma, scenarios=scenarios, **roles), X, y, None
+
+
+def complicate(X, roles, logit, rng):
+    """Change X in place, and return the roles of its columns."""
+    n = len(X)
+    if "expert" in X:
+        if rng.random() < 0.3:
+            X["expert"] = X["expert"].round(1)
+        if rng.random() < 0.3:
+            X["expert"] = X["expert"].where(rng.random(n) < rng.choice([0.05, 0.6]))
+        if rng.random() < 0.2:
+            X["second"] = np.where(
+                rng.random(n) < 0.7, expit(logit + rng.standard_normal(n)), np.nan
+            )
+            roles["expert_column"] = ["expert", "second"]
+    if rng.random() < 0.2:
+        X["site"] = (logit + 2 * rng.standard_normal(n)).argsort().argsort() * min(n // 3, 25) // n
+        roles["group_column"] = "site"
+    return roles
 
 
 def run(form, seed):
     rng = np.random.default_rng([seed, FORMS.index(form)])
-    estimator, X, y = random_case(form, rng)
-    checked = compare(estimator.fit(X, y), X, y, Sampler(), rng)
-    return judge(checked.comparisons).to_dataframe()
+    estimator, X, y, weight = random_case(form, rng)
+    estimator.fit(X, y, **{} if weight is None else {"sample_weight": weight})
+    nuts = Nuts(Sampler(), rng, twin_class(estimator).width(estimator))
+    return build_twin(estimator, X, y, nuts, None, weight).table().to_dataframe()
 
 
 def main():

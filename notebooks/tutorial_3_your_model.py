@@ -1,6 +1,9 @@
 # /// script
 # [tool.marimo.display]
 # theme = "light"
+# [tool.marimo.opengraph]
+# title = "Tutorial 3: Cross-checking your own PyMC model"
+# description = "Sample a model of your own beside a closed form, and see which forecasts better."
 # ///
 
 import marimo

@@ -9,6 +9,7 @@ from .blocks import time_decay_likelihood as time_decay_likelihood
 from .catalog import MODELS as MODELS
 from .classifier import SampledClassifier as SampledClassifier
 from .conjugate import beta_binomial as beta_binomial
+from .conjugate import beta_shapes as beta_shapes
 from .conjugate import bin_dirichlet as bin_dirichlet
 from .data import ModelData as ModelData
 from .experts import expert_reports as expert_reports
@@ -18,9 +19,15 @@ from .experts import intuition_prior as intuition_prior
 from .experts import pooled as pooled
 from .fit import Fit as Fit
 from .fit import fit_model as fit_model
+from .groups import to_arviz as to_arviz
 from .loo import compare_models as compare_models
+from .loo import loo_from_draws as loo_from_draws
 from .loo import psis_loo as psis_loo
-from .loo import to_arviz as to_arviz
+from .loo import thinning as thinning
+from .regression import LinearModel as LinearModel
+from .regression import Regression as Regression
+from .regression import find_mode as find_mode
+from .regression import sample_regression as sample_regression
 from .sampling import Run as Run
 from .sampling import Sampler as Sampler
 from .sampling import sample as sample

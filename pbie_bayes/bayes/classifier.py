@@ -12,7 +12,7 @@ from pbie_bayes.bayes.data import ModelData
 from pbie_bayes.bayes.fit import fit_model
 from pbie_bayes.bayes.sampling import Sampler
 from pbie_bayes.inputs.arrays import Floats
-from pbie_bayes.inputs.roles import Column, Rows
+from pbie_bayes.inputs.roles import Column
 from pbie_bayes.inputs.settings import Seed
 
 
@@ -48,6 +48,11 @@ class SampledClassifier(ClassifierMixin, BaseEstimator):
         """The forecaster's time column."""
         return self.estimator.time_column
 
+    @property
+    def group_column(self) -> Column | None:
+        """The forecaster's group column, if it takes one."""
+        return self.estimator.get_params(deep=False).get("group_column")
+
     def fit(self, X: Any, y: Any) -> Self:
         """Sample the model. `fit_` holds the draws."""
         self.estimator_ = clone(self.estimator).fit(X, y)
@@ -58,10 +63,7 @@ class SampledClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Floats:
         """The posterior predictive probabilities of `classes_[0]` and `classes_[1]`."""
-        rows = self.estimator_.prepare(X)
-        spare = self.fit_.data.features.shape[1] - rows.features.shape[1]
-        padded = np.pad(rows.features, [(0, 0), (0, spare)])
-        p = self.fit_.predict_proba(Rows(padded, rows.time, rows.expert))
+        p = self.fit_.predict_proba(X)
         return np.column_stack([1 - p, p])
 
     def predict(self, X: Any) -> np.ndarray:

@@ -1,13 +1,14 @@
-"""The conjugate models, left to NUTS so that their closed forms can be checked."""
+"""The conjugate models, as prior and likelihood so that their closed forms can be checked."""
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
+from scipy.special import expit
 
+from pbie_bayes.bayes import graphs
 from pbie_bayes.bayes.blocks import Tensor
 from pbie_bayes.bayes.experts import fractional_binomial, intuition_prior
-from pbie_bayes.bayes.sampling import Run
 from pbie_bayes.inputs.arrays import Floats
 
 VANISHING = 1e-9
@@ -26,16 +27,17 @@ def beta_binomial(
     return model
 
 
-def beta_shapes(run: Run) -> Floats:
-    """α and β of `beta_binomial`'s posterior, read exactly off the gradients that NUTS saw.
+def beta_shapes(model: pm.Model) -> Floats:
+    """α and β of `beta_binomial`'s posterior, read off the gradient of the model's density.
 
     With respect to the log-odds, the gradient of a Beta's log density is the line α − (α + β) θ.
     """
-    theta, z = run.posterior["theta"].values, run.position
-    gradient, centred = (run.score - np.tanh(z)) / np.cosh(z), theta - theta.mean(axis=(0, 1))
-    with np.errstate(all="ignore"):
-        total = -(centred * gradient).sum(axis=(0, 1)) / (centred**2).sum(axis=(0, 1))
-    alpha = (gradient + total * theta).mean(axis=(0, 1))
+    gradient, (name,) = model.compile_dlogp(mode=graphs.NUMPY), model.initial_point(0)
+    z = np.multiply.outer([-1.0, 1.0], np.ones(len(model.coords["query"])))
+    theta = expit(np.sinh(z))  # as `SinhLogOdds` has it
+    line = (np.array([gradient({name: point}) for point in z]) - np.tanh(z)) / np.cosh(z)
+    total = (line[0] - line[1]) / (theta[1] - theta[0])
+    alpha = line[0] + total * theta[0]
     return np.array([alpha, total - alpha])
 
 

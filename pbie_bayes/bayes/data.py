@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from pbie_bayes.forecast.decay import decay_rate, decay_weights
 from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.inputs.columns import find_column
 from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.inputs.frames import as_table
 from pbie_bayes.inputs.roles import Rows
 from pbie_bayes.inputs.settings import as_real
-from pbie_bayes.inputs.values import as_time
+from pbie_bayes.inputs.values import as_time, as_weights
 
+INTERCEPT = "(intercept)"
 MAX_ROWS = 200_000
 MAX_FEATURES = 1_000
 
@@ -33,6 +37,10 @@ class ModelData(Rows):
     """The prior precision of each slope."""
     intercept_sd: float
     """The prior sd of the intercept: infinite for a flat prior, 0 for no intercept."""
+    prepare: Callable[[Any], Rows] | None = field(default=None, repr=False)
+    """Encodes a table as these rows were encoded; None if they were given as arrays."""
+    spare: int = 0
+    """The columns of zeros that `widened` added."""
 
     @classmethod
     def from_arrays(
@@ -68,14 +76,14 @@ class ModelData(Rows):
         if half_life is not None:
             if t is None:
                 raise InputError("half_life needs the rows' time")
-            w = w * decay_weights(t, decay_rate(as_real(half_life, "half_life", 1e-12)), t.max())
+            w = w * halved(t.max() - t, as_real(half_life, "half_life", 1e-12))
         refuse_oversize(*x.shape)
-        labels = getattr(features, "columns", [f"x{j + 1}" for j in range(x.shape[1])])
+        labels = getattr(features, "columns", _numbered(x.shape[1]))
         names = [str(label) for label in labels]
         return cls(x, t, reports, y.astype(float), w, names, as_real(l2, "l2", 0), intercept_sd)
 
     @classmethod
-    def from_estimator(cls, estimator: Any, X: Any, y: Any) -> ModelData:
+    def from_estimator(cls, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> ModelData:
         """The rows of the model that a fitted forecaster claims to be.
 
         The design matrix is the forecaster's own. The weights and the penalty follow from its
@@ -84,17 +92,47 @@ class ModelData(Rows):
         """
         rows, settings = estimator.prepare(X), estimator.get_params(deep=False)
         refuse_oversize(*rows.features.shape)
-        weight = np.ones(len(rows.features))
-        if rows.time is not None:
-            given = settings.get("t_query")
-            t_query = rows.time.max() if given is None else as_time([given], "t_query")[0]
-            weight = decay_weights(rows.time, _decay_setting(estimator), t_query)
+        weight = decay_of(estimator, rows.time, len(rows.features))
+        if sample_weight is not None:
+            weight = weight * as_weights(sample_weight, len(weight))
         l2 = settings["l2"] if isinstance(settings.get("l2"), Real) else estimator.l2_
         outcome = (np.ravel(y) == estimator.classes_[1]).astype(float)
         names, intercept_sd = list(estimator.feature_names_), float(estimator.intercept_sd_)
-        return cls(
-            rows.features, rows.time, rows.expert, outcome, weight, names, float(l2), intercept_sd
-        )
+        per_row = rows.features, rows.time, rows.expert, outcome, weight
+        return cls(*per_row, names, float(l2), intercept_sd, estimator.prepare)
+
+    def read(self, X: Any) -> Rows:
+        """New rows in this data's columns, from `Rows` or from a table like the training one.
+
+        Rows without reports have silent experts, and rows without times are taken to be the latest.
+        """
+        if isinstance(X, Rows):
+            rows = X
+        else:
+            rows = self.prepare(X) if self.prepare else self._features_alone(X)
+        n, width = len(rows.features), self.features.shape[1]
+        if rows.features.shape[1:] not in ((width,), (width - self.spare,)):
+            raise InputError(f"the new rows need {width - self.spare} features")
+        features = np.pad(rows.features, [(0, 0), (0, width - rows.features.shape[1])])
+        expert = rows.expert if rows.expert.shape[1] else np.full((n, self.expert.shape[1]), np.nan)
+        latest = None if self.time is None else np.full(n, self.time.max())
+        return Rows(features, latest if rows.time is None else rows.time, expert)
+
+    def _features_alone(self, X: Any) -> Rows:
+        if self.expert.shape[1]:
+            raise InputError(
+                "a table of features has no reports: pass the new rows as "
+                "ModelData.from_arrays(features, outcome, expert=reports), with any outcome"
+            )
+        names = list(self.feature_names[: len(self.feature_names) - self.spare])
+        table = as_table(X)
+        labels = [str(label) for label in table.columns]
+        if hasattr(X, "columns") and (names != _numbered(len(names)) or {*names} <= {*labels}):
+            table = table.iloc[:, [find_column(labels, name) for name in names]]
+        features = table.apply(pd.to_numeric, errors="coerce").to_numpy(float)
+        if not np.isfinite(features).all():
+            raise InputError("the new rows' features must be finite numbers")
+        return Rows(features, None, np.empty((len(features), 0)))
 
     def take(self, rows: Any) -> ModelData:
         """Some of the rows, with the weights that they have now."""
@@ -102,22 +140,12 @@ class ModelData(Rows):
         given = {name: getattr(self, name) for name in per_row}
         return replace(self, **{name: v[rows] for name, v in given.items() if v is not None})
 
-    def merged(self) -> ModelData:
-        """Rows with equal features and outcome as one row of their summed weight.
-
-        A logistic likelihood is unchanged. Times and reports are dropped.
-        """
-        keys = np.ascontiguousarray(np.c_[self.features, self.outcome])
-        whole_rows = keys.view(f"V{keys.strides[0]}").ravel()
-        _, first, group = np.unique(whole_rows, return_index=True, return_inverse=True)
-        weight = np.bincount(group, self.weight)
-        return replace(self.take(first), time=None, expert=np.empty((len(first), 0)), weight=weight)
-
     def widened(self, width: int) -> ModelData:
         """With columns of zeros up to `width`, so that a model compiled that wide can be reused."""
         spare = [f"(unused {j})" for j in range(width - len(self.feature_names))]
         features = np.pad(self.features, [(0, 0), (0, len(spare))])
-        return replace(self, features=features, feature_names=[*self.feature_names, *spare])
+        names = [*self.feature_names, *spare]
+        return replace(self, features=features, feature_names=names, spare=self.spare + len(spare))
 
 
 def refuse_oversize(n_rows: int, n_features: int = 0) -> None:
@@ -130,9 +158,36 @@ def refuse_oversize(n_rows: int, n_features: int = 0) -> None:
             )
 
 
-def _decay_setting(estimator: Any) -> float:
+def _numbered(n_features: int) -> list[str]:
+    return [f"x{j + 1}" for j in range(n_features)]
+
+
+def halved(age: Floats, half_life: float) -> Floats:
+    """2^(−age / half-life). Not the forecasters' own function, so that a fault there shows."""
+    return 0.5 ** (np.maximum(age, 0) / half_life)
+
+
+def half_life_of(estimator: Any) -> float:
+    """The half-life that a forecaster's settings ask for, or else the one that it chose."""
     settings = estimator.get_params(deep=False)
     if "gamma" in settings:
-        return settings["gamma"] * settings["use_decay"]
-    half_life = settings["half_life"]
-    return estimator.gamma_ if isinstance(half_life, str) else decay_rate(half_life)
+        gamma = settings["gamma"] * settings["use_decay"]
+        return float(np.log(2) / gamma) if gamma else np.inf
+    given = settings["half_life"]
+    if isinstance(given, timedelta | np.timedelta64):
+        return pd.Timedelta(given) / pd.Timedelta(days=1)
+    return float((estimator.half_life_ if isinstance(given, str) else given) or np.inf)
+
+
+def decay_of(estimator: Any, time: Floats | None, n_rows: int) -> Floats:
+    """Each row's decay weight, from a forecaster's settings and the raw times.
+
+    Ages run back from the latest row that the forecaster does not take for a mistyped date.
+    """
+    if time is None:
+        return np.ones(n_rows)
+    given = estimator.get_params(deep=False).get("t_query")
+    origin = (
+        min(time.max(), estimator.t_query_) if given is None else as_time([given], "t_query")[0]
+    )
+    return halved(origin - time, half_life_of(estimator))

@@ -1,4 +1,4 @@
-"""Leave-one-out that is right under row weights, and ArviZ groups on which plain `loo` is too.
+"""Leave-one-out that is right under row weights, and the comparison of models by it.
 
 Row i entered the posterior as p(yᵢ | θ)^wᵢ. Leaving it out takes importance ratios from that
 weighted term, but its score is the unweighted p(yᵢ | θ). `arviz.loo` uses one array for both, and
@@ -6,13 +6,17 @@ is far off with either. It is right, though, for
 
     wᵢ log p(yᵢ | θ) + cᵢ
 
-with one constant cᵢ per row: a constant leaves the ratios alone and adds to the score. That is what
-the `log_likelihood` group holds. Under weights of 1, cᵢ = 0.
+with one constant cᵢ per row: a constant leaves the ratios alone and adds to the score. Under
+weights of 1, cᵢ = 0.
+
+References
+----------
+Vehtari, Simpson, Gelman, Yao and Gabry (2024). Pareto smoothed importance sampling. JMLR 25.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,19 +24,23 @@ import xarray as xr
 from arviz_stats import compare
 from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDDataLOO
-from scipy.special import expit, logsumexp
+from scipy.special import softmax
 
-from pbie_bayes.bayes import graphs
 from pbie_bayes.bayes.fit import Fit
+from pbie_bayes.bayes.regression import Regression
 from pbie_bayes.forecast.posterior.logistic import log_likelihood
 from pbie_bayes.inputs.arrays import Floats
-from pbie_bayes.inputs.settings import Seed, as_rng
+from pbie_bayes.inputs.errors import InputError
 
-CELLS = 2_000_000
-"""Draws × rows to keep in a group over rows. Larger tables are thinned, to no fewer than:"""
+type Sampled = Fit | Regression
+
+CELLS = 4_000_000
+"""Draws × rows to keep. Larger tables are thinned, to no fewer than:"""
 FEWEST_DRAWS = 400
 LEAST_WEIGHT = 1e-6
 """Lighter rows count as this heavy, so that their ratios survive rounding."""
+BLOCK = 100_000
+"""Draws × rows taken at a time, so that temporaries stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,7 @@ class Loo:
 
     @property
     def good_k(self) -> float:
-        """The Pareto k above which a row's estimate is unreliable (Vehtari et al. 2024)."""
+        """The Pareto k above which a row's estimate is unreliable."""
         return min(1 - 1 / np.log10(self.n_draws), 0.7)
 
     def to_dataset(self) -> xr.Dataset:
@@ -61,30 +69,72 @@ class Loo:
         return xr.Dataset({name: ("obs", v) for name, v in per_row.items()} | totals)
 
 
-def thinning(fit: Fit) -> int:
-    """The step between the draws that groups over rows keep."""
+def thinning(fit: Sampled) -> int:
+    """The step between the draws that are kept beside the rows."""
     chains, draws, _ = fit.run.position.shape
-    return max(chains * draws // max(CELLS // len(fit.data.outcome), FEWEST_DRAWS), 1)
+    return max(chains * draws // max(CELLS // len(fit.outcome), FEWEST_DRAWS), 1)
 
 
-def psis_loo(fit: Fit, scale: float = 1.0) -> Loo:
+def psis_loo(fit: Sampled, scale: float = 1.0) -> Loo:
     """Pareto-smoothed leave-one-out. With `scale`, the forecast scored is σ(scale × logit)."""
-    logit = fit.logit(every=thinning(fit)).reshape(-1, len(fit.data.outcome)).T
-    y, weight = fit.data.outcome[:, None], np.maximum(fit.exponents, LEAST_WEIGHT)[:, None]
-    columns = []
-    for start in range(0, len(y), 2000):
-        rows = slice(start, start + 2000)
-        entered = weight[rows] * log_likelihood(logit[rows], y[rows])
-        log_weights, k = _smooth(entered)
-        elpd = logsumexp(log_weights + log_likelihood(scale * logit[rows], y[rows]), axis=1)
-        forecast = (np.exp(log_weights) * expit(scale * logit[rows])).sum(axis=1).clip(0, 1)
-        columns.append([elpd, k, forecast, elpd - logsumexp(log_weights + entered, axis=1)])
+    _require_fit(fit, "psis_loo")
+    logit = fit.logit(every=thinning(fit)).reshape(-1, len(fit.outcome))
+    return loo_from_draws(logit, fit.outcome, fit.exponents, scale)
+
+
+def loo_from_draws(
+    logit: Floats, outcome: Floats, weight: Floats, scale: float = 1.0, every_k: bool = True
+) -> Loo:
+    """`psis_loo` from log-odds as (draw, row). See `importance_weights` for `every_k`."""
+    columns, size = [], max(BLOCK // len(logit), 1)
+    for start in range(0, len(outcome), size):
+        rows = slice(start, start + size)
+        f, y = np.ascontiguousarray(logit[:, rows].T), outcome[rows, None]
+        plain = log_likelihood(f, y)
+        entered = np.maximum(weight[rows, None], LEAST_WEIGHT) * plain
+        share, k = importance_weights(entered, every_k)
+        scored = np.exp(plain if scale == 1 else log_likelihood(scale * f, y))
+        hit = np.einsum("ij,ij->i", share, scored).clip(1e-300, 1)
+        as_entered = np.einsum("ij,ij->i", share, np.exp(entered)).clip(1e-300)
+        forecast = np.where(y[:, 0] == 1, hit, 1 - hit)
+        columns.append([np.log(hit), k, forecast, np.log(hit / as_entered)])
     elpd, k, forecast, offset = np.hstack(columns)
-    return Loo(elpd, k, forecast, offset, logit.shape[1])
+    return Loo(elpd, k, forecast, offset, len(logit))
 
 
-def compare_models(loos: Mapping[str, Loo]) -> xr.Dataset:
-    """Over `model`: elpd, its difference from the best, and stacking and pseudo-BMA+ weights."""
+def importance_weights(entered: Floats, every_k: bool = True) -> tuple[Floats, Floats]:
+    """The weight of each draw once a row's term `entered` is taken out, and each row's Pareto k.
+
+    The smoothing is ArviZ's. It raises for a row that all draws fit alike, so that row gets k = 0
+    here. It takes 0.5 ms a row, so without `every_k` it is kept for the rows whose raw weights
+    have lost half of the sample size.
+    """
+    share, k = softmax(-entered, axis=1), np.zeros(len(entered))
+    rough = np.ones(len(k), bool) if every_k else (share**2).sum(axis=1) > 2 / share.shape[1]
+    rough[rough] = np.median(entered[rough], axis=1) - entered[rough].min(axis=1) > 1e-10
+    if rough.any():
+        with np.errstate(all="ignore"):
+            log_weights, k[rough] = array_stats.psislw(entered[rough])  # it negates its input
+        share[rough] = np.exp(log_weights)
+    return share, k
+
+
+def compare_models(fits: Mapping[str, Fit | Loo] | Iterable[Fit]) -> xr.Dataset:
+    """Over `model`: elpd, its difference from the best, and stacking and pseudo-BMA+ weights.
+
+    Takes fits of the same rows, in a list or by name, or their `psis_loo`s by name.
+
+    References
+    ----------
+    Yao, Vehtari, Simpson and Gelman (2018). Using stacking to average Bayesian predictive
+    distributions. Bayesian Analysis 13.
+    """
+    loos = {
+        name: fit if isinstance(fit, Loo) else psis_loo(_require_fit(fit, "compare_models"))
+        for name, fit in _named(fits).items()
+    }
+    if len(loos) < 2 or len({len(loo.elpd) for loo in loos.values()}) > 1:
+        raise InputError("compare_models needs at least two fits, all of the same rows")
     scores = {name: _as_arviz(loo) for name, loo in loos.items()}
     stacking, bma = (
         compare(scores, method=method, round_to="none").loc[list(loos)]
@@ -96,50 +146,20 @@ def compare_models(loos: Mapping[str, Loo]) -> xr.Dataset:
     return xr.Dataset(values, {"model": list(loos)})
 
 
-def arviz_groups(fit: Fit, loo: Loo, random_state: Seed = None) -> dict[str, xr.Dataset]:
-    """ArviZ's groups for a fit. Those over both draws and rows keep every `thinning`-th draw."""
-    every, data, posterior = thinning(fit), fit.data, fit.run.posterior
-    logit = fit.logit(every=every)
-    terms = np.maximum(fit.exponents, LEAST_WEIGHT) * log_likelihood(logit, data.outcome)
-    weighted = bool((fit.exponents != 1).any())
-    terms = terms + loo.offset if weighted else terms.astype(np.float32)
-    meaning = "weight × log p(y | θ) + loo/offset" if weighted else "log p(y | θ)"
-    replicates = (as_rng(random_state).random(logit.shape) < expit(logit)).astype(np.int8)
-
-    obs = {"obs": np.arange(len(data.outcome))}
-    sample = {"chain": posterior["chain"], "draw": posterior["draw"]}
-    thinned, dims = sample | {"draw": posterior["draw"][::every]} | obs, ("chain", "draw", "obs")
-    prior = graphs.log_prior(fit.run.model, fit.run.draws())
-    shape = fit.run.position.shape[:2]
-    constants = {"weight": fit.exponents} | ({} if data.time is None else {"time": data.time})
-    return {
-        "posterior": posterior,
-        "sample_stats": fit.run.sample_stats,
-        "log_likelihood": xr.Dataset({"y": (dims, terms, {"meaning": meaning})}, thinned),
-        "log_prior": xr.Dataset(
-            {k: (dims[:2], v.reshape(shape)) for k, v in prior.items()}, sample
-        ),
-        "posterior_predictive": xr.Dataset({"y": (dims, replicates)}, thinned),
-        "observed_data": xr.Dataset({"y": ("obs", data.outcome.astype(np.int8))}, obs),
-        "constant_data": xr.Dataset({name: ("obs", v) for name, v in constants.items()}, obs),
-    }
+def _named(fits: Mapping[str, Fit | Loo] | Iterable[Fit]) -> Mapping[str, Fit | Loo]:
+    if isinstance(fits, Mapping):
+        return fits
+    named: dict[str, Fit | Loo] = {}
+    for i, fit in enumerate(fits if isinstance(fits, Iterable) else [fits], 1):
+        name = fit.name if isinstance(fit, Fit) else f"model {i}"
+        named[f"{name} ({i})" if name in named else name] = fit
+    return named
 
 
-def to_arviz(fit: Fit, random_state: Seed = None) -> xr.DataTree:
-    """A fit as ArviZ's groups, with `loo` beside them."""
-    loo = psis_loo(fit)
-    return xr.DataTree.from_dict(arviz_groups(fit, loo, random_state) | {"loo": loo.to_dataset()})
-
-
-def _smooth(entered: Floats) -> tuple[Floats, Floats]:
-    """Normalised log importance weights and Pareto k. A row that all draws fit alike has k = 0."""
-    log_weights = -entered - logsumexp(-entered, axis=1, keepdims=True)
-    k = np.zeros(len(entered))
-    varies = np.median(entered, axis=1) - entered.min(axis=1) > 1e-10
-    if varies.any():
-        with np.errstate(all="ignore"):
-            log_weights[varies], k[varies] = array_stats.psislw(entered[varies])
-    return log_weights, k
+def _require_fit[T](fit: T, caller: str) -> T:
+    if not isinstance(fit, Fit | Regression):
+        raise InputError(f"{caller} takes what fit_model returns, not a {type(fit).__name__}")
+    return fit
 
 
 def _total_se(elpd: Floats) -> float:

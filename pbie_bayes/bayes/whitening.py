@@ -36,15 +36,15 @@ class Stretch(Transform):
         return pt.log(pt.cosh(value / BEND)).sum(axis=-1)
 
 
-def whitening(features: Floats, weight: Floats, l2: float) -> Floats:
-    """R with Rᵀ (¼ XᵀWX + l2 I) R = I, whose first axes follow the rows of most leverage.
+def whitening(features: Floats, curvature: Floats, precision: Floats | float) -> Floats:
+    """R with Rᵀ (Xᵀ diag(curvature) X + diag(precision)) R = I.
 
-    The matrix in brackets bounds the posterior's curvature. The choice of axes puts each wall
-    across one coordinate.
+    Its first axes follow the rows of most leverage, which puts each wall across one coordinate.
     """
-    curvature, axes = np.linalg.eigh(gram(features, weight / 4))
-    root = axes * (np.maximum(curvature, 0) + l2) ** -0.5
-    rows = features @ root * np.sqrt(weight)[:, None]
+    prior = np.diag(np.broadcast_to(precision, features.shape[1]))
+    values, axes = np.linalg.eigh(gram(features, curvature) + prior)
+    root = axes * np.maximum(values, np.min(precision, initial=np.inf)) ** -0.5
+    rows = features @ root * np.sqrt(curvature)[:, None]
     leading = np.argsort(-np.einsum("ij,ij->i", rows, rows), kind="stable")[: 10 * len(root)]
     return root @ qr(rows[leading].T, pivoting=True)[0]
 
@@ -54,7 +54,7 @@ def whitened_normal(name: str, sd: Any, l2: float) -> Any:
     model = pm.modelcontext(None)
     features, weight = (model[key].get_value(borrow=True) for key in ("features", "weight"))
     model.add_coord("axis", np.arange(features.shape[1]))
-    root = pm.Data(f"{name}_root", whitening(features, weight, l2))
+    root = pm.Data(f"{name}_root", whitening(features, weight / 4, l2))  # p (1 − p) ≤ ¼
     z = pm.CustomDist(
         f"{name}_z",
         sd,

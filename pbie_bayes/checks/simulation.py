@@ -11,25 +11,22 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from arviz_stats.base import array_stats
 from scipy.special import expit
 from sklearn.base import clone
 
-from pbie_bayes.bayes.data import ModelData
-from pbie_bayes.bayes.fit import fit_model
+from pbie_bayes.bayes.data import INTERCEPT, ModelData
+from pbie_bayes.bayes.regression import LinearModel, sample_regression
 from pbie_bayes.bayes.sampling import Sampler
-from pbie_bayes.checks.quantities import coefficients
 from pbie_bayes.forecast.posterior.logistic import log_likelihood, with_intercept
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.inputs.roles import as_table
+from pbie_bayes.inputs.frames import as_table
 from pbie_bayes.inputs.settings import Seed, as_count, as_rng
 from pbie_bayes.metrics import coverage, mean_width
+from pbie_bayes.verification.calibration import LEVEL, rank_test
 
-LEVEL = 0.01
-"""The chance that a right posterior fails."""
 N_DRAWS = 100
-N_SLOPES = 3
+N_COEFFICIENTS = 4
 SOURCES = ["closed form", "NUTS"]
 
 
@@ -45,9 +42,10 @@ def simulation_calibration(
 ) -> xr.Dataset:
     """Simulate outcomes for at most `max_rows` rows of X, and refit both ways each time.
 
-    Ranked are the intercept, the first slopes and the log-likelihood, which is the most sensitive
-    to a posterior that is too narrow. The prior is the one fitted to X and y; a forecaster that
-    learns its penalty learns it again from each simulation, as it would in use.
+    Ranked are the intercept, the first slopes, the log-likelihood, and the Mahalanobis distance
+    from the posterior mean, which shows a posterior that is too wide or too narrow. The prior is
+    the one fitted to X and y; a forecaster that learns its penalty learns it again from each
+    simulation, as it would in use.
 
     Returns
     -------
@@ -71,28 +69,28 @@ def simulation_calibration(
     if data.l2 < 0.01:
         raise InputError("simulation draws slopes from their prior, so it needs l2 of 0.01 or more")
 
+    sd = np.r_[data.intercept_sd, np.full(design.shape[1] - 1, data.l2**-0.5)]
+    free = slice(int(data.intercept_sd == 0), None)
+    design, sd, names = design[:, free], sd[free], [INTERCEPT, *data.feature_names][free]
     ranks, intervals = [], []
     for _ in range(n_simulations):
-        truth, outcome = _simulate(design, data, rng)
+        truth, outcome = _simulate(design, sd, rng)
         closed = clone(template).fit(table, outcome)
-        refit = replace(data, outcome=outcome).widened(len(fitted.feature_names_))
-        fit = fit_model("time_decay", refit, sampler, rng)
-        sampled = coefficients(fit)[1][:, ::4].reshape(N_DRAWS, -1)
-        sampled = np.pad(sampled, [(0, 0), (int(data.intercept_sd == 0), 0)])[:, : len(truth)]
-        gaussian = closed.posterior_
-        normal = rng.multivariate_normal(gaussian.mean, gaussian.cov, N_DRAWS, check_valid="ignore")
-        true = _statistics(truth[None], design, outcome)
-        ranks.append(
-            [(_statistics(b, design, outcome) < true).sum(axis=0) for b in (normal, sampled)]
+        mean, cov = closed.posterior_.mean[free], closed.posterior_.cov[free, free]
+        normal = rng.multivariate_normal(mean, cov, N_DRAWS, check_valid="ignore")
+        model = LinearModel(design, outcome, np.ones(len(outcome)), sd)
+        sampled = np.concatenate(sample_regression(model, sampler, rng, "it").coefficients)
+        true, *drawn = (
+            _statistics(beta, model, mean, cov) for beta in (truth[None], normal, sampled[::4])
         )
-        bounds = closed.predict_interval(table), fit.predict_interval(refit)
+        ranks.append([(values < true).sum(axis=0) for values in drawn])
+        nuts = expit(np.quantile(sampled @ design.T, [0.025, 0.975], axis=0).T)
+        bounds = closed.predict_interval(table), nuts
         intervals.append([(coverage(expit(design @ truth), b), mean_width(b)) for b in bounds])
 
-    names = ["(intercept)", *data.feature_names[:N_SLOPES], "(log-likelihood)"]
-    kept = slice(int(data.intercept_sd == 0), None)
-    counts = np.array(ranks).transpose(1, 0, 2)[:, :, kept]
+    counts = np.array(ranks).transpose(1, 0, 2)
     rank = (counts + rng.random(counts.shape)) / (N_DRAWS + 1)
-    p_value = np.asarray(array_stats.uniformity_test(rank, axis=1)[0])
+    p_value = np.array([*map(rank_test, rank)])
     covered, width = np.array(intervals).mean(axis=0).T
     passes = p_value.min(axis=1) > LEVEL / p_value.shape[1]
     values = {
@@ -102,23 +100,26 @@ def simulation_calibration(
         "coverage": ("source", covered),
         "width": ("source", width),
     }
-    return xr.Dataset(values, {"source": SOURCES, "statistic": names[kept]})
+    statistics = [*names[:N_COEFFICIENTS], "(log-likelihood)", "(distance)"]
+    return xr.Dataset(values, {"source": SOURCES, "statistic": statistics})
 
 
-def _simulate(design: Floats, data: ModelData, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _simulate(design: Floats, sd: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Coefficients and outcomes, drawn until a tenth of the rows have the rarer outcome.
 
     Choosing by the outcomes alone leaves each posterior as it is. It also bounds the intercept so
     well that an sd of 10 serves for a flat prior.
     """
-    sd = np.r_[min(data.intercept_sd, 10), np.full(design.shape[1] - 1, data.l2**-0.5)]
     for _ in range(10_000):
-        truth = sd * rng.standard_normal(len(sd))
+        truth = np.minimum(sd, 10) * rng.standard_normal(len(sd))
         outcome = (rng.random(len(design)) < expit(design @ truth)).astype(float)
         if 0.1 <= outcome.mean() <= 0.9:
             return truth, outcome
     raise InputError("under this prior nearly all outcomes come out the same: scale the features")
 
 
-def _statistics(beta: Floats, design: Floats, outcome: Floats) -> Floats:
-    return np.c_[beta[:, : 1 + N_SLOPES], log_likelihood(beta @ design.T, outcome).sum(axis=1)]
+def _statistics(beta: Floats, model: LinearModel, mean: Floats, cov: Floats) -> Floats:
+    """Any function of the coefficients and the data may be ranked (Modrák et al. 2023)."""
+    fit = log_likelihood(beta @ model.design.T, model.outcome).sum(axis=1)
+    distance = ((beta - mean) * np.linalg.solve(cov, (beta - mean).T).T).sum(axis=1)
+    return np.c_[beta[:, :N_COEFFICIENTS], fit, distance]

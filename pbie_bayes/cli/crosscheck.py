@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from pbie_bayes.cli.options import add_forecast_columns, add_out, add_seed
+from pbie_bayes.inputs.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -46,22 +47,31 @@ def run(args: Namespace) -> int:
 
     refuse_oversize(len(data.y))
 
+    import pandas as pd
+
     from pbie_bayes.checks.comparison import crosscheck
     from pbie_bayes.cli.outputs import write_outputs
-    from pbie_bayes.report.crosscheck import family_table, verdicts
+    from pbie_bayes.report.crosscheck import disagrees, overview, verdicts
 
-    roles: dict[str, Any] = {"time_column": data.time_column, "expert_column": data.expert_column}
-    estimator: Any = PublishedPBIEClassifier(**roles)
+    unpublished = {
+        "one expert": isinstance(data.expert_column, list),
+        "no --group": data.group_column is not None,
+        "no --weight": data.weight is not None,
+    }
+    limits = " and ".join(limit for limit, passed in unpublished.items() if passed)
+    estimator: Any = None if limits else PublishedPBIEClassifier(**data.roles)
     beside = None
     if args.method == "default":
-        estimator, beside = PBIEClassifier(**roles), estimator
-        if isinstance(data.expert_column, list):
-            beside = None
-            print("The published form takes one expert, so it is not shown beside the default.")
+        estimator, beside = PBIEClassifier(**data.roles), estimator
+        if limits:
+            print(f"The published form takes {limits}, so it is not shown beside the default.")
+    elif limits:
+        raise InputError(f"The published form takes {limits}: use --method default.")
     result = crosscheck(
         estimator,
         data.X,
         data.y,
+        sample_weight=data.weight,
         model=args.model,
         beside=beside,
         thorough=args.thorough,
@@ -73,10 +83,10 @@ def run(args: Namespace) -> int:
         settings=data.settings,
     )
 
-    families = family_table(result).rename_axis(None)
-    print(f"\n{families.to_string(float_format='{:.2g}'.format, na_rep='')}\n")
-    findings = verdicts(result)
-    for verdict in findings:
+    print()
+    for verdict in verdicts(result):
         print(f"{verdict.label:<14}{verdict.text}")
+    cells = pd.DataFrame(overview(result)).map(lambda cell: getattr(cell, "label", cell))
+    print(f"\n{cells.to_string(na_rep='')}")
     write_outputs(args.out, result)
-    return int(any(verdict.label == "disagrees" for verdict in findings))
+    return int(disagrees(result))

@@ -18,6 +18,9 @@ NAMES = {
     **{"alpha_post": "Beta: α", "beta_post": "Beta: β", "beta_mean": "Beta: mean"},
     **{"beta_sd": "Beta: sd", "beta_q05": "Beta: 5%", "beta_q95": "Beta: 95%"},
     **{"coefficient_sd": "coefficient's sd", "other_model": "further model"},
+    **{"member": "members", "member_sd": "members' sds", "filter": "drifting members"},
+    **{"filter_sd": "their sds", "psi_adj": "ψ_adj", "mu": "μ", "scenario_weight": "weights"},
+    **{"interval_lower": "interval: lower", "interval_upper": "interval: upper"},
 }
 
 
@@ -89,7 +92,7 @@ def plot_intuition(result: xr.DataTree, ax: Axes | None = None) -> Axes:
         group_of(result, "closed_form")[middle],
     )
     ax = axes(ax, title=f"The Beta posterior at row {closed['query'].item()}", xlabel="θ")
-    ax.hist(theta, 40, density=True, color=SKY, label="NUTS")
+    ax.hist(theta, 40, density=True, color=SKY, label="PyMC")
     grid = np.linspace(theta.min(), theta.max(), 300).clip(1e-6, 1 - 1e-6)
     density = stats.beta.pdf(grid, closed["alpha_post"].item(), closed["beta_post"].item())
     ax.plot(grid, density, color=RED, label="closed form")

@@ -19,6 +19,10 @@ def plot_consistency(result: xr.DataTree | xr.Dataset, ax: Axes | None = None) -
     ax.plot(n, found["p2_distance"], color=RED, label="P_final, closed form")
     if found["p2_posterior_distance"].notnull().any():
         ax.plot(n, found["p2_posterior_distance"], "o", color=BLUE, ms=4, label="P_final, NUTS")
+    if found.sizes.get("setting", 0) > 1:
+        others = found["p2_setting_distance"][1:]
+        label = "short records, decay"
+        ax.plot([n[-1]] * len(others), others, "x", color=RED, ms=4, label=label)
     ax.set(xscale="log", yscale="log")
     ax.set_ylim(bottom=ax.get_ylim()[0] / 3)
     legend(ax, "lower left")
@@ -33,8 +37,7 @@ def plot_monotonicity(result: xr.DataTree | xr.Dataset, ax: Axes | None = None) 
     ax = axes(ax, title=_title(found, "P3"), xlabel="The expert's ECE", ylabel="|P_final − ψ_adj|")
     ax.plot(found["ece"], found["p3_distance"], color=RED, label="closed form")
     if "p3_posterior_distance" in found:
-        points = found["ece"], found["p3_posterior_distance"], 2 * found["p3_mcse"]
-        ax.errorbar(*points, fmt="o", color=BLUE, ms=4, label="NUTS, ± 2 Monte Carlo errors")
+        ax.plot(found["ece"], found["p3_posterior_distance"], "o", color=BLUE, ms=4, label="PyMC")
     legend(ax)
     return ax
 

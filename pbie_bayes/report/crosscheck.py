@@ -1,6 +1,4 @@
-"""The report of a cross-check: verdicts first, then the evidence for each."""
-
-from dataclasses import replace
+"""The report of a cross-check: the answer, the forecasters side by side, then the evidence."""
 
 import pandas as pd
 import xarray as xr
@@ -10,174 +8,281 @@ from pbie_bayes.plots import crosscheck as plots
 from pbie_bayes.plots.diagnostics import plot_weight_rules
 from pbie_bayes.plots.propositions import plot_consistency, plot_monotonicity
 from pbie_bayes.report import calibration, diagnostics
-from pbie_bayes.report.page import Block, Details, Page, Section, Verdict, figure, table
+from pbie_bayes.report.page import (
+    Block,
+    Details,
+    Page,
+    Section,
+    Verdict,
+    figure,
+    side_by_side,
+    table,
+)
 from pbie_bayes.results.tree import settings_of
-from pbie_bayes.verification.verdicts import VERDICTS
+from pbie_bayes.verification.verdicts import worst
 
 FAMILIES = {
     "n_eff": "The sum of the decay weights",
     "penalty": "The L2 penalty",
     "mode": "Coefficients against the posterior mode",
     "coefficient": "Coefficients against the posterior mean",
-    "coefficient_sd": "Their posterior sds",
+    "coefficient_sd": "The coefficients' posterior sds",
     "psi_base_at_mode": "ψ_base against its value at the mode",
     "psi_base": "ψ_base against its posterior mean",
     "uncertainty": "The uncertainty U against the posterior sd of ψ_base",
+    "member": "Each member's log-odds",
+    "member_sd": "The sd of each member's log-odds",
+    "prior_sd": "Each member's learned prior sds",
+    "scenario_weight": "The scenarios' weights",
+    "stacking": "The stacking weights, against leave-one-out from the draws",
+    "psi_adj": "ψ_adj, the data's forecast",
+    "evidence": "The sd of ψ_adj, which gives n(x)",
+    "mu": "μ, the experts as read",
+    "trust": "λ, the trust in the experts",
+    "kappa": "κ, the rows that a report is worth",
+    "filter": "Each drifting member's log-odds",
+    "filter_sd": "The sd of each drifting member's log-odds",
     "alpha_post": "The Beta's α",
     "beta_post": "The Beta's β",
     "beta_mean": "ψ_post, the Beta's mean",
+    "beta_density": "The Beta's whole density",
     "beta_sd": "The Beta's sd",
     "beta_q05": "The Beta's 5% quantile",
     "beta_q95": "The Beta's 95% quantile",
     "p_final_at_mode": "P_final against its value at the modes",
     "p_final": "P_final against its posterior mean",
+    "interval_lower": "The lower end of P_final's interval",
+    "interval_upper": "The upper end of P_final's interval",
     "other_model": "P_final against the further model's forecast",
 }
+ASSUMED = {
+    "encoding": "the encoding of the columns",
+    "half_life": "the chosen half-life",
+    "present": "which dates are mistyped",
+    "group_sd": "the sd of the groups' intercepts",
+    "trees": "the trees' forecasts",
+    "noise": "the noise in the experts' reports",
+    "unsampled": "the forecast of",
+    "weights": "the scenarios' weights",
+    "start": "the starting state of",
+}
+MOST_ROWS = 300
 
 
 def page(result: xr.DataTree) -> Page:
     """The page of a `crosscheck` result."""
-    settings = settings_of(result)
-    names = settings["methods"]
+    settings, forms = settings_of(result), _forms(result)
+    name, *others = forms
     sections = [
         Section("Closed form over posterior", _agreement(result)),
         diagnostics.sampler_section(result),
         calibration.section(result.children["calibration"]),
         Section("The three propositions", _propositions(result)),
     ]
-    if "beside" in result.children:
-        beside = result.children["beside"]
+    for other in others:
+        beside = forms[other]
         blocks = [*_agreement(beside), *_propositions(beside), *diagnostics.simulation(beside)]
-        sections.append(Section(f"Beside it: {names[1]}", blocks))
+        sections.append(Section(f"The same for {other}", blocks))
     sections.append(diagnostics.model_section(result, settings["model"]))
     size = f"{counted(settings['rows'], 'row')}, {counted(settings['features'], 'encoded feature')}"
     subtitle = ", ".join(filter(None, [settings.get("source"), size]))
-    return Page(f"Cross-check of {names[0]}", subtitle, verdicts(result), sections)
+    caption = "Gaps are in probability. P1 to P3 are the three claims of the PBIE Pro paper."
+    both = side_by_side(overview(result), caption)
+    return Page(f"Cross-check of {name}", subtitle, verdicts(result), sections, [both])
 
 
 def verdicts(result: xr.DataTree) -> list[Verdict]:
-    """The findings in plain words."""
-    settings = settings_of(result)
-    names = settings["methods"]
-    found = _table_verdicts(result, names[0], settings["model"])
-    found += calibration.verdicts(result.children["calibration"])
-    found += _proposition_verdicts(result, names[0])
-    found += diagnostics.verdicts(result, names[0])
-    if "beside" in result.children:
-        beside = result.children["beside"]
-        theirs = _table_verdicts(beside, names[1], "") + _proposition_verdicts(beside, names[1])
-        theirs += diagnostics.verdicts(beside, names[1])
-        found += [replace(verdict, text=f"Beside it: {verdict.text}") for verdict in theirs]
-    return [replace(v, text=v.text[0].upper() + v.text[1:]) for v in found]
+    """The answer, in three or four lines."""
+    forms = _forms(result)
+    own, *others = (_agreement_verdict(form, name) for name, form in forms.items())
+    trouble = [verdict for verdict in others if verdict.colour in ("bad", "warn")]
+    trouble += diagnostics.failures(forms)
+    found = [own, *(trouble or _on_trust(result))[:1]]
+    found += [calibration.headline(result.children["calibration"]), _proposition_verdict(forms)]
+    return [Verdict(v.label, v.text[0].upper() + v.text[1:], v.tone) for v in found]
+
+
+def overview(result: xr.DataTree) -> dict[str, dict[str, str | Verdict]]:
+    """For each forecaster, the answer to each question."""
+    scores, columns = result["calibration"].to_dataset(), {}
+    for name, form in _forms(result).items():
+        rows, families = _compared(form), family_table(form)
+        forecast = rows["gap"][rows["family"] == "p_final"].abs()
+        column: dict[str, str | Verdict] = {
+            "Against PyMC": Verdict(worst(rows["verdict"]), counted(len(rows), "row")),
+            "Largest gap": f"{families['Largest gap'].max():.2g}",
+        }
+        if len(forecast):
+            column["Largest gap in P_final"] = f"{forecast.max():.2g}"
+        if len(further := _rows(form).query("family == 'other_model'")):
+            model = settings_of(result)["model"]
+            column[f"Largest distance from the model {model}"] = f"{further['gap'].abs().max():.2g}"
+        if "brier" in scores:
+            column["Held-out Brier score"] = f"{scores['brier'].sel(forecaster=name).item():.3f}"
+        for proposition, verdict in form["propositions"]["verdict"].to_series().items():
+            column[str(proposition)] = Verdict(verdict, "")
+        if "simulation" in form.children:
+            column["Simulation-based calibration"] = Verdict(
+                form["simulation"]["verdict"].item(0), ""
+            )
+        columns[name] = column
+    return columns
 
 
 def family_table(result: xr.DataTree) -> pd.DataFrame:
-    """One line for each kind of quantity: its worst verdict and its largest gap."""
-    rows = _rows(result).groupby("family", sort=False)
+    """One line for each kind of quantity that was compared: its worst verdict and largest gap."""
+    rows = _compared(result).groupby("family", sort=False)
     columns = {
         "Claim": rows["claim"].first(),
         "Rows": rows.size(),
         "Largest gap": rows["gap"].agg(lambda gaps: gaps.abs().max()),
-        "Verdict": rows["verdict"].agg(lambda found: min(found, key=VERDICTS.index)),
+        "Verdict": rows["verdict"].agg(worst),
     }
     return pd.DataFrame(columns).rename(index=FAMILIES).rename_axis("Quantity")
+
+
+def disagrees(result: xr.DataTree) -> bool:
+    """Whether any quantity of either forecaster disagrees."""
+    return any((_rows(form)["verdict"] == "disagrees").any() for form in _forms(result).values())
+
+
+def _forms(result: xr.DataTree) -> dict[str, xr.DataTree]:
+    """Each forecaster's own groups, by its name."""
+    forms = [result, *([result.children["beside"]] if "beside" in result.children else [])]
+    return dict(zip(settings_of(result)["methods"], forms, strict=True))
 
 
 def _rows(result: xr.DataTree) -> pd.DataFrame:
     return result["crosscheck"].to_dataset().to_dataframe()
 
 
-def _table_verdicts(result: xr.DataTree, name: str, model: str) -> list[Verdict]:
-    every = _rows(result)
-    further = every[(every["family"] == "other_model") & (every["verdict"] == "approximates")]
-    by = dict(list(every.drop(further.index).groupby("verdict")))
-    found = []
-    if (rows := by.get("disagrees")) is not None:
-        text = (
-            f"{name} is not the model that it claims to be: {len(rows)} of {len(every)} quantities"
-        )
-        found.append(
-            Verdict("disagrees", f"{text} are off, in {listing(rows['family'].unique())}.")
-        )
-    if (rows := by.get("inconclusive")) is not None:
+def _compared(result: xr.DataTree) -> pd.DataFrame:
+    """The rows on which the forecaster makes a claim that was checked."""
+    return _rows(result).query("verdict != 'assumed' and family != 'other_model'")
+
+
+def _assumed(result: xr.DataTree) -> pd.DataFrame:
+    rows = _rows(result).query("verdict == 'assumed'")
+    labels = [name.partition("[")[2][:-1] for name in rows.index]
+    what = [
+        f"{ASSUMED[f]} {label}".strip() for f, label in zip(rows["family"], labels, strict=True)
+    ]
+    return pd.DataFrame({"Taken on trust": what, "Share of the forecast": rows.get("share", [])})
+
+
+def _agreement_verdict(result: xr.DataTree, name: str) -> Verdict:
+    rows, families = _compared(result), family_table(result)
+    verdict, gaps = worst(rows["verdict"]), families["Largest gap"]
+    failing = rows[rows["verdict"] == verdict]
+    count = f"{len(failing):,} of {len(rows):,} quantities"
+    if verdict == "inconclusive":
         ok = result["convergence"]["ok"].to_series()
-        failed = listing(ok.index[~ok]) or "the search for the mode"
-        text = f"{len(rows)} of {len(every)} quantities of {name} have no verdict, since {failed}"
-        found.append(Verdict("inconclusive", f"{text} did not converge. Try more draws."))
-    if (rows := by.get("agrees")) is not None:
-        claimed = (every["claim"] == "identity").sum()
-        share = f"all {claimed}" if len(rows) == claimed else f"{len(rows)} of the {claimed}"
-        text = f"{name} matches PyMC on {share} quantities that should be identical."
-        found.append(Verdict("agrees", text, None if len(rows) == claimed else "neutral"))
-    if (rows := by.get("approximates")) is not None:
-        gaps = rows["gap"].abs().groupby(rows["family"]).max()
-        words = {"psi_base": "ψ_base", "p_final": "P_final", "uncertainty": "the uncertainty U"}
-        sizes = [f"{gaps[key]:.2g} in {word}" for key, word in words.items() if key in gaps]
-        text = f"Where {name} only approximates the posterior, it is off by up to"
-        found += [Verdict("approximates", f"{text} {', '.join(sizes)}.")] * bool(sizes)
-    if len(further):
-        text = f"{name} never claimed to be the model {model}. Their forecasts differ by up to"
-        found.append(Verdict("approximates", f"{text} {further['gap'].abs().max():.2g}."))
-    return found
+        failed = listing(ok.index[~ok]) or "a search for the mode"
+        text = f"{count} of {name} have no verdict, since {failed} did not converge."
+        return Verdict(verdict, f"{text} Try more draws.")
+    largest = f"The largest gap is {gaps.max():.2g}, in: {gaps.idxmax()}."
+    if verdict == "disagrees":
+        first = FAMILIES[failing["family"].iloc[0]]
+        text = f"{name} is not the model that it claims to be: {count} are off, first in: {first}."
+        return Verdict(verdict, f"{text} {largest}")
+    text = f"{name} is within its limits of PyMC on all {len(rows):,} quantities compared."
+    return Verdict(verdict, f"{text} {largest}", "good")
 
 
-def _proposition_verdicts(result: xr.DataTree, name: str) -> list[Verdict]:
-    rows = result["propositions"].to_dataset()[["verdict", "statement"]].to_dataframe()
-    if (rows["verdict"] == "holds").all():
-        return [Verdict("holds", f"The search found no counterexample to P1, P2 or P3 for {name}.")]
-    return [Verdict(r.verdict, f"{r.Index} for {name}: “{r.statement}”") for r in rows.itertuples()]
+def _on_trust(result: xr.DataTree) -> list[Verdict]:
+    rows = _assumed(result).sort_values("Share of the forecast", ascending=False, kind="stable")
+    parts = [f"{what} ({share:.0%})" for what, share in rows.to_numpy()[:3]]
+    parts += [f"{len(rows) - 3} more"] * (len(rows) > 3)
+    text = f"Taken on trust, with the share of the forecast that rests on it: {'; '.join(parts)}."
+    return [Verdict("assumed", text)] if parts else []
+
+
+def _proposition_verdict(forms: dict[str, xr.DataTree]) -> Verdict:
+    refuted = {}
+    for name, form in forms.items():
+        found = form["propositions"]["verdict"].to_series()
+        refuted[name] = " and ".join(found.index[found == "refuted"])
+    sentences = [
+        f"For {name}, the search refutes {which}."
+        if which
+        else f"For {name}, the search found no counterexample to P1, P2 or P3."
+        for name, which in refuted.items()
+    ]
+    return Verdict("refuted" if next(iter(refuted.values())) else "holds", " ".join(sentences))
 
 
 def _agreement(result: xr.DataTree) -> list[Block]:
-    rows = _rows(result)[["closed_form", "posterior", "mcse", "gap", "verdict"]]
+    rows, assumed = _rows(result).query("verdict != 'assumed'"), _assumed(result)
+    title = f"All {len(rows)} quantities"
+    if len(rows) > MOST_ROWS:
+        title = f"The {MOST_ROWS} of {len(rows):,} quantities that use most of their limit"
+        used = (rows["closed_form"] - rows["posterior"]).abs() / rows["limit"]
+        rows = rows.iloc[(-used.fillna(float("inf"))).argsort().to_numpy()[:MOST_ROWS]]
+    rows = rows[["closed_form", "posterior", "mcse", "gap", "verdict"]]
     rows.columns = ["Closed form", "Posterior", "Monte Carlo error", "Gap", "Verdict"]
     formats = {"Closed form": ",.4f", "Posterior": ",.4f", "Monte Carlo error": ".2g", "Gap": ".2g"}
     blocks: list[Block] = [
         table(
             family_table(result),
-            "An identity must hold to within Monte Carlo error. An approximation disagrees only if "
-            "it is further off than a correct one can be. Gaps are in probability; for a "
-            "coefficient, the average change in a forecast that the gap makes.",
+            "An identity must hold to within rounding. An approximation disagrees only if it is "
+            "further off than a correct one can be. Gaps are in probability; for a coefficient, "
+            "the average change in a forecast that the gap makes.",
             formats={"Largest gap": ".2g"},
             index=True,
         ),
-        Details(f"All {len(rows)} quantities", [table(rows, formats=formats, index=True)]),
-        figure(plots.plot_agreement, result),
-        figure(plots.plot_forecasts, result, caption=_range_caption(result)),
+        Details(title, [table(rows, formats=formats, index=True)]),
     ]
+    if len(assumed):
+        caption = "PyMC's side takes these from the forecaster, so a fault in them would not show."
+        blocks.append(table(assumed, caption, formats={"Share of the forecast": ".1%"}))
+    if "members" in result.children:
+        blocks.append(_members(result["members"].to_dataset()))
+    caption = "One mark for each quantity, at the distance between its two values."
+    blocks.append(figure(plots.plot_agreement, result, caption=caption))
+    blocks.append(figure(plots.plot_forecasts, result, caption=_range_caption(result)))
     if "posterior" in result.children:
         if result["closed_form"].sizes["feature"]:
-            blocks.append(figure(plots.plot_slopes, result))
+            caption = "The base learner's clearest slopes."
+            blocks.append(figure(plots.plot_slopes, result, caption=caption))
         if "psi_post" in result["posterior"]:
-            blocks.append(figure(plots.plot_forecasts, result, quantity="psi_base"))
-            blocks.append(figure(plots.plot_intuition, result))
+            caption = "The update of the experts' prior by the data, at one row."
+            blocks.append(figure(plots.plot_intuition, result, caption=caption))
     if "scenario_weights" in result.children:
         caption = "Stacking and pseudo-BMA+ weigh the same scenarios by their leave-one-out scores."
         blocks.append(figure(plot_weight_rules, result, caption=caption))
     return blocks
 
 
+def _members(members: xr.Dataset) -> Block:
+    headings = {"share": "Share of the forecast", "weight": "Weight in its stack"}
+    headings |= {"posterior_weight": "Weight from the draws", "elpd": "Log score"}
+    caption = (
+        "The members that carry weight. The last two columns are from leave-one-out on PyMC's "
+        "draws. Members that forecast alike can trade weight at no cost in log score."
+    )
+    frame = members.to_dataframe()[list(headings)].rename(columns=headings).rename_axis("Member")
+    return table(frame, caption, formats={"Share of the forecast": ".1%"}, index=True)
+
+
 def _range_caption(result: xr.DataTree) -> str:
     if "scenario_weights" in result.children:
         return "Phase 7's range moves three knobs by 5%. It is not an interval for the probability."
-    if "alpha_post" in result["closed_form"]:
-        return (
-            "The Beta takes the expert's reading μ as known. The closed form's range is wider, "
-            "because it also allows for error in μ and for disagreement among the scenarios."
-        )
-    return "The closed form's range is its posterior interval."
+    return "The forecast and its interval, over PyMC's draws of each row's probability."
 
 
 def _propositions(result: xr.DataTree) -> list[Block]:
     found = result["propositions"].to_dataset()
     blocks: list[Block] = []
-    columns = ["verdict", "posterior_verdict", "statement", "finding"]
-    for row in found[columns].to_dataframe().itertuples():
-        sampled = f"On posterior draws: {row.posterior_verdict}."
-        blocks.append(
-            Verdict(row.verdict, f"{row.Index}. “{row.statement}” {row.finding} {sampled}")
+    for name in found["proposition"].values:
+        row = {key: v.item() for key, v in found.sel(proposition=name).items() if not v.ndim}
+        text = f"{name}. “{row['statement']}” {row['finding']} In PyMC: {row['posterior_verdict']}."
+        varied = (
+            f" Varied: {row['varied'][0].lower()}{row['varied'][1:]}" if "varied" in row else ""
         )
-    blocks.append(figure(plot_consistency, found))
+        blocks.append(Verdict(row["verdict"], text + varied))
+    caption = "A consistent forecaster stays within the grey band, which falls as 1 / √rows."
+    blocks.append(figure(plot_consistency, found, caption=caption))
     if "p3_distance" in found:
-        blocks.append(figure(plot_monotonicity, found))
+        caption = "The most telling case that the search found. P3 says that the line never rises."
+        blocks.append(figure(plot_monotonicity, found, caption=caption))
     return blocks

@@ -1,6 +1,6 @@
 """The sections of a cross-check's report on the sampler and on the PyMC model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import arviz_plots
@@ -23,23 +23,21 @@ _HEADINGS = {
     **{"source": "Posterior", "coverage": "Coverage of the 95% range", "width": "Mean width"},
 }
 MOST_PARAMETERS = 60
+RANKS = "Under a right posterior, each line stays in the grey band 99 times in 100."
 
 
-def verdicts(result: xr.DataTree, name: str) -> list[Verdict]:
-    """What simulation-based calibration found, if it was run."""
-    if "simulation" not in result.children:
+def failures(forms: Mapping[str, xr.DataTree]) -> list[Verdict]:
+    """Each failure of simulation-based calibration on the first forecaster's model."""
+    name, form = next(iter(forms.items()))
+    if "simulation" not in form.children:
         return []
-    closed, nuts = (
-        result["simulation"].to_dataset()[["verdict", "coverage"]].to_dataframe().itertuples()
-    )
-    text = (
-        f"Simulation-based calibration of the base learner of {name}. Its 95% range held the true "
-        f"probability {closed.coverage:.0%} of the time, and PyMC's {nuts.coverage:.0%}."
-    )
-    doubt = Verdict(
-        "fails", f"Simulation-based calibration of NUTS itself, on the model of {name}."
-    )
-    return [Verdict(closed.verdict, text), *[doubt] * (nuts.verdict == "fails")]
+    found = form["simulation"].to_dataset()["verdict"].values
+    subjects = f"the base learner of {name}", f"NUTS itself, on the model of {name}"
+    return [
+        Verdict("fails", f"Simulation-based calibration fails for {subject}.")
+        for subject, verdict in zip(subjects, found, strict=True)
+        if verdict == "fails"
+    ]
 
 
 def sampler_section(result: xr.DataTree) -> Section:
@@ -63,7 +61,7 @@ def sampler_section(result: xr.DataTree) -> Section:
         [
             table(
                 runs,
-                "The worst over each run's parameters. A run passes with R-hat at most 1.01, both "
+                "The worst of each run. A run passes with R-hat at most 1.01, both "
                 "effective sample sizes at least 400, and no divergence.",
                 formats={"Bulk ESS": ",.0f", "Tail ESS": ",.0f", "Target acceptance": "g"},
                 index=True,
@@ -88,18 +86,27 @@ def model_section(result: xr.DataTree, model: str) -> Section:
     loo, checks = result["loo"].to_dataset(), result["predictive"].to_dataset()
     unreliable = int((loo["pareto_k"] > loo["good_k"]).sum())
     missed = checks["subset"].values[checks["p_value"].values < 0.01]
+    rates = "The model reproduces the rate in each subset."
+    if len(missed):
+        rates = f"The model does not reproduce the rate in: {', '.join(missed)}."
     blocks: list[Block] = [
         f"The leave-one-out log score is {loo['elpd'].item():,.1f} ± {loo['se'].item():.1f}. Each "
         "row is taken out at its decay weight and scored in full. "
         f"{counted(unreliable, 'row')} had too large a Pareto k for that estimate to be trusted.",
-        figure(plots.plot_loo_calibration, result),
-        figure(plots.plot_pareto_k, result),
+        figure(
+            plots.plot_loo_calibration,
+            result,
+            caption="Were the model calibrated, nine points in ten would lie on their grey bars.",
+        ),
+        figure(
+            plots.plot_pareto_k,
+            result,
+            caption="A row above the line has too much sway to be left out by weighting.",
+        ),
         figure(
             plots.plot_predictive,
             result,
-            caption=f"The model does not reproduce the rate in: {', '.join(missed)}."
-            if len(missed)
-            else "The model reproduces the rate in each subset.",
+            caption=f"{rates} {checks.attrs.get('no_prior', '')}".strip(),
         ),
         figure(
             plots.plot_sensitivity,
@@ -117,7 +124,9 @@ def model_section(result: xr.DataTree, model: str) -> Section:
             "Leave-future-out: refitted, and decayed again, at each origin. The closed form is the "
             "whole forecaster, with any expert; time_decay is its base learner alone."
         )
-        blocks += [table(scores, caption, index=True), figure(plots.plot_future, result)]
+        blocks.append(table(scores, caption, index=True))
+        caption = "Above 0, that model has forecast better than the closed form so far."
+        blocks.append(figure(plots.plot_future, result, caption=caption))
     blocks += simulation(result) or [
         "Simulation-based calibration, interval coverage and leave-future-out validation refit "
         "many times, and run only with --thorough."
@@ -138,7 +147,10 @@ def simulation(result: xr.DataTree) -> list[Block]:
     scores = _frame(found[["coverage", "width", "verdict"]])
     return [
         table(scores, caption, formats={_HEADINGS["coverage"]: ".1%"}, index=True),
-        *(figure(plots.plot_ranks, found, source=source) for source in found["source"].values),
+        *(
+            figure(plots.plot_ranks, found, source=source, caption=RANKS)
+            for source in found["source"].values
+        ),
     ]
 
 

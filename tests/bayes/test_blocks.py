@@ -38,7 +38,7 @@ def test_weighted_counts_are_not_truncated_and_no_trust_leaves_the_data_alone(be
     expected = [6 / 11, 3.9 / 6.2, 2.9 / 4.2, 0.02 / 9, 8.98 / 9]
     assert betas.health.ok
     assert (abs(found.value[:5] - expected) < 4 * found.mcse[:5]).all()
-    np.testing.assert_allclose(beta_shapes(betas)[:, 0], [3, 2.5])
+    np.testing.assert_allclose(beta_shapes(betas.model)[:, 0], [3, 2.5])
 
 
 def test_the_intuition_prior_is_a_normalised_beta_when_its_strength_is_random():

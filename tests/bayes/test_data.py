@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import log_expit
 
 from pbie_bayes import InputError, PublishedPBIEClassifier
 from pbie_bayes.bayes import ModelData
@@ -16,19 +15,6 @@ def test_weights_and_penalty_come_from_the_settings_and_not_from_the_fit():
     data = ModelData.from_estimator(model, X, y)
     np.testing.assert_allclose(data.weight, np.exp([-4, -3, -2, -1]))
     assert (data.l2, data.outcome.tolist()) == (3, [0, 1, 0, 1])
-
-
-def test_merging_equal_rows_keeps_the_likelihood():
-    rng = np.random.default_rng(0)
-    data = ModelData.from_arrays(
-        rng.integers(2, size=(500, 2)), rng.integers(2, size=500), weight=rng.random(500)
-    )
-
-    def likelihood(rows):
-        return rows.weight @ log_expit(rows.features @ [0.4, -1] * (2 * rows.outcome - 1))
-
-    assert len(data.merged().outcome) == 8
-    assert likelihood(data.merged()) == pytest.approx(likelihood(data))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.special import log_expit
 
-from pbie_bayes import bayes
+from pbie_bayes import InputError, bayes
 from pbie_bayes.bayes import loo
 
 pytestmark = pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated")  # within ArviZ
@@ -51,8 +51,9 @@ def test_groups_over_rows_are_thinned_and_arviz_still_reads_them(decayed, monkey
     whole = bayes.psis_loo(decayed).elpd.sum()
     monkeypatch.setattr(loo, "CELLS", 1000)
     tree = bayes.to_arviz(decayed, 0)
-    assert (tree["posterior"].sizes["draw"], tree["log_likelihood"].sizes["draw"]) == (1000, 100)
+    assert (tree["posterior"].sizes["draw"], tree["log_likelihood"].sizes["draw"]) == (100, 100)
     assert az.loo(tree).elpd == pytest.approx(whole, abs=1)
+    assert (az.psense(tree, var_names="beta", group="likelihood")["beta"] > 0.03).all()
 
 
 def test_comparison_prefers_the_model_that_can_see_the_signal(decayed):
@@ -61,3 +62,19 @@ def test_comparison_prefers_the_model_that_can_see_the_signal(decayed):
     assert table["elpd_diff"].sel(model="full") == 0
     assert table["stacking"].sel(model="full") > 0.7
     assert table["pseudo_bma_plus"].sel(model="full") > 0.9
+
+
+def test_fits_are_compared_as_they_come(decayed):
+    blind = bayes.fit_model("time_decay", replace(decayed.data, l2=1e6), random_state=0)
+    assert bayes.compare_models({"a": blind, "b": decayed})["elpd"].idxmax() == "b"
+    assert bayes.compare_models([blind, decayed])["elpd"].idxmax() == "time_decay (2)"
+    with pytest.raises(InputError, match="takes what fit_model returns, not a Run"):
+        bayes.compare_models([blind.run, decayed.run])
+    with pytest.raises(InputError, match="at least two fits"):
+        bayes.compare_models(decayed)
+
+
+def test_smoothing_only_the_rough_rows_changes_no_score(decayed):
+    logit = np.concatenate(decayed.logit())
+    quick = bayes.loo_from_draws(logit, decayed.outcome, decayed.exponents, every_k=False)
+    np.testing.assert_allclose(quick.elpd, bayes.psis_loo(decayed).elpd, atol=0.01)

@@ -10,6 +10,7 @@ X, Y = TABLE[["waiting"]], TABLE["eruptions"]
 def test_the_ecdf_and_both_venn_edges_are_dirichlet_means():
     found = crosscheck_bins(BinningRegressor(n_bins=3), X, Y).to_dataframe()
     assert found.groupby("family").size().to_dict() == {
+        "dirichlet": 3,
         "ecdf": 12,
         "venn_lower": 12,
         "venn_upper": 12,

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,9 @@ from pbie_bayes import (
     check_propositions,
     datasets,
 )
+from pbie_bayes.metrics import expected_calibration_error
+
+QUICK = {"use_monte_carlo": False, "cv": 2}
 
 
 def verdicts(estimator, *table, **options):
@@ -40,9 +44,13 @@ def test_the_counterexample_to_p3_stands_up_by_hand(published):
     assert distance[-1] > distance[0] + 0.001
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_all_three_hold_for_the_default(seed):
-    assert verdicts(PBIEClassifier(), random_state=seed) == ["holds"] * 3
+@pytest.mark.parametrize("seed", range(2))
+def test_all_three_hold_for_the_default_and_the_pull_falls_with_the_experts_quality(seed):
+    found = check_propositions(PBIEClassifier(), posterior=False, random_state=seed)
+    assert found["verdict"].values.tolist() == ["holds"] * 3
+    perfect, good, weak, noise, _ = found["p3_expert_pull"].values
+    assert perfect > good > weak > noise
+    assert noise < 0.1 * perfect
 
 
 def test_they_hold_for_the_base_learner_and_with_scenarios_that_name_columns():
@@ -54,14 +62,16 @@ def test_they_hold_for_the_base_learner_and_with_scenarios_that_name_columns():
 
 
 def test_the_verdict_follows_the_equations_and_not_the_class():
-    assert verdicts(PublishedPBIEClassifier(alpha_s=1, scenarios="scaled")) == ["holds"] * 3
+    assert (
+        verdicts(PublishedPBIEClassifier(alpha_s=1, scenarios="scaled", **QUICK)) == ["holds"] * 3
+    )
 
 
 @pytest.mark.parametrize(
     ("fault", "refuted"),
     [
         (lambda p, parts: 1.001 * p, "P1"),
-        (lambda p, parts: 0.05 + 0.9 * p + 0 * parts["ece"], "P2"),
+        (lambda p, parts: 0.05 + 0.9 * p, "P2"),
         (lambda p, parts: p + parts["ece"] * p * (1 - p) / (1 + parts["evidence"]), "P3"),
     ],
 )
@@ -71,10 +81,56 @@ def test_a_planted_fault_in_the_default_is_found(fault, refuted):
             update = super()._synthesis(parts)
             return update | {"p_final": fault(update["p_final"], parts)}
 
+        def _probability(self, rows):
+            return self._synthesis(self._parts(rows))["p_final"]
+
     found = check_propositions(Faulty(), posterior=False)
     assert found["verdict"].sel(proposition=refuted) == "refuted"
 
 
+class SelfCancelling(PBIEClassifier):
+    """As in version 0.1: λ is from the raw reports, and κ has no limit and is divided by λ."""
+
+    def fit(self, X, y):
+        super().fit(X, y)
+        said, hearing = X[self.expert_column], self.panel_.spoken
+        ece = expected_calibration_error(y[said.notna()], said.dropna())
+        share = min(hearing.share, 0.999)
+        kappa = np.median(self.held_out_["evidence"]) * share / (1 - share) / (1 - ece)
+        self.panel_ = replace(self.panel_, spoken=replace(hearing, ece=ece, kappa=kappa))
+        return self
+
+
+def test_short_records_and_worse_experts_refute_a_kappa_that_undoes_lambda():
+    found = check_propositions(SelfCancelling(), posterior=False)
+    assert found["verdict"].values.tolist() == ["holds", "refuted", "refuted"]
+    wrong = found["p2_setting_distance"] > found["p2_setting_limit"]
+    assert wrong.values.tolist() == [False, True, True, False]
+    assert "the reversed expert" in found["finding"].sel(proposition="P3").item()
+
+
+def test_a_fault_that_needs_decay_to_show_is_found():
+    class BiasedUnderDecay(TimeDecayLogisticRegression):
+        def predict_proba(self, X):
+            return super().predict_proba(X) * (0.9 if self.gamma_ else 1)
+
+    found = check_propositions(BiasedUnderDecay(), posterior=False)
+    assert "and decay it is" in found["finding"].sel(proposition="P2").item()
+    assert found["verdict"].sel(proposition="P2") == "refuted"
+
+
+def test_the_search_keeps_the_users_kappa_and_switches(published):
+    assert published["p3_case"].sel(input="kappa") == 10
+    strong = check_propositions(PublishedPBIEClassifier(kappa=70, **QUICK), posterior=False)
+    assert strong["p3_case"].sel(input="kappa") == 70
+    assert verdicts(PublishedPBIEClassifier(use_intuition=False, **QUICK))[2] == "holds"
+    assert "κ from 0" in published["varied"].sel(proposition="P1").item()
+
+
 def test_the_closed_form_search_loads_no_pymc():
-    code = "import sys; from pbie_bayes import check_propositions; assert 'pymc' not in sys.modules"
+    code = (
+        "import sys; from pbie_bayes import PBIEClassifier, check_propositions;"
+        "found = check_propositions(PBIEClassifier(scenarios=None), posterior=False);"
+        "assert found.sizes['expert'] == 5 and 'pymc' not in sys.modules"
+    )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

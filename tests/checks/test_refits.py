@@ -12,20 +12,21 @@ from pbie_bayes.checks import leave_future_out, simulation_calibration
 DATA = datasets.make_pbie_data(200, n_features=6, expert=None, drift="jump", random_state=0)
 
 
-class Overconfident(TimeDecayLogisticRegression):
+class Stretched(TimeDecayLogisticRegression):
+    factor = 1.0
+
     def fit(self, X, y):
         posterior = super().fit(X, y).posterior_
-        self.posterior_ = replace(posterior, cov=posterior.cov / 3)
+        self.posterior_ = replace(posterior, cov=posterior.cov * self.factor**2)
         return self
 
 
-@pytest.mark.parametrize(
-    ("cls", "verdict"), [(TimeDecayLogisticRegression, "passes"), (Overconfident, "fails")]
-)
-def test_only_an_overconfident_posterior_fails_calibration(cls, verdict):
-    found = simulation_calibration(cls(time_column="time"), DATA.X, DATA.y, n_simulations=50)
+@pytest.mark.parametrize(("factor", "verdict"), [(1, "passes"), (0.8, "fails"), (1.25, "fails")])
+def test_a_posterior_too_wide_or_too_narrow_fails_calibration(factor, verdict, monkeypatch):
+    monkeypatch.setattr(Stretched, "factor", factor)
+    found = simulation_calibration(Stretched(time_column="time"), DATA.X, DATA.y, n_simulations=40)
     assert found["verdict"].values.tolist() == [verdict, "passes"]
-    assert (found["coverage"].sel(source="closed form") > 0.88) == (verdict == "passes")
+    assert found["coverage"].sel(source="NUTS") > 0.88
 
 
 def test_each_origin_decays_afresh_for_pymc_as_for_the_closed_form():

@@ -1,4 +1,5 @@
 import nutpie
+import pandas as pd
 import pytest
 
 from pbie_bayes import datasets, load
@@ -20,11 +21,11 @@ def test_the_default_is_checked_with_the_published_form_beside_it(command, tmp_p
     said = capsys.readouterr()
     assert "Sampling the base learner" in said.err
     assert "warning" not in said.err
-    assert "P2 for published PBIE" in said.out
+    assert "For published PBIE, the search refutes P2 and P3." in said.out
     result = load(tmp_path / "out" / "result.nc")
     assert set(result["propositions"]["verdict"].values) == {"holds"}
     assert "published PBIE" in result["calibration"]["forecaster"]
-    assert "Beside it: published PBIE" in (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert "The same for published PBIE" in (tmp_path / "out" / "report.html").read_text("utf-8")
 
 
 def test_a_fault_exits_1_and_is_still_reported(command, tmp_path, monkeypatch):
@@ -53,3 +54,18 @@ def test_a_broken_model_or_ctrl_c_leaves_earlier_files_whole(
     monkeypatch.setattr(nutpie, "sample", interrupt)
     assert command() == 130
     assert [file.read_text() for file in earlier.parent.iterdir()] == ["earlier"]
+
+
+def test_groups_and_weights_reach_the_twin_and_not_the_published_form(command, tmp_path, capsys):
+    table = pd.read_csv(tmp_path / "games.csv")
+    table.assign(club=table.index % 9, games=1 + table.index % 2 / 2).to_csv(
+        tmp_path / "games.csv", index=False
+    )
+    roles = ["--group", "club", "--weight", "games"]
+    assert command(*roles, "--method", "published") == 2
+    assert "takes no --group and no --weight" in capsys.readouterr().err
+    assert command(*roles) == 0
+    result = load(tmp_path / "out" / "result.nc")
+    assert result["posterior"].sizes["level"] == 9
+    weight = result["constant_data"]["weight"].values
+    assert weight[1] == pytest.approx(1.5 * weight[0])

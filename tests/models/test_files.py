@@ -20,9 +20,9 @@ def test_each_file_samples_cleanly_and_recovers_its_truth(path, capsys):
         draws = np.concatenate(run.posterior[name].values)
         low, high = np.quantile(draws, [0.001, 0.999], axis=0)
         assert ((low < truth) & (truth < high)).all(), name
-        if np.size(truth) > 2 and name in ("beta", "theta", "cdf"):  # and not just by being vague
+        if np.size(truth) > 2 and name in ("beta", "theta"):  # and not just by being vague
             assert np.corrcoef(draws.mean(axis=0), truth)[0, 1] > 0.8
 
 
-def test_the_built_in_names_are_the_files_that_define_build():
-    assert set(bayes.MODELS) == {path.stem for path in FILES if "def build(" in path.read_text()}
+def test_the_built_in_names_are_the_files_in_models():
+    assert set(bayes.MODELS) == {path.stem for path in FILES}

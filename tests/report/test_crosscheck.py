@@ -17,7 +17,7 @@ from pbie_bayes import (
 )
 from pbie_bayes.checks import comparison, simulation_calibration
 from pbie_bayes.report import report_html
-from pbie_bayes.report.crosscheck import FAMILIES, verdicts
+from pbie_bayes.report.crosscheck import ASSUMED, FAMILIES, family_table, overview, verdicts
 
 HOSTILE = "<script>$a^$"
 
@@ -52,7 +52,7 @@ def result(tmp_path_factory):
 
 def test_a_further_model_fills_arviz_groups_and_cannot_make_the_closed_form_disagree(result):
     rows = result["crosscheck"].to_dataset().to_dataframe()
-    assert set(rows["verdict"]) == {"agrees", "approximates"}
+    assert set(rows["verdict"]) == {"agrees", "approximates", "assumed"}
     assert rows["gap"][rows["family"] == "other_model"].abs().max() > 0.1
     assert result["posterior"]["beta"].std() < result["reference"]["beta"].std() / 2
     assert result["comparison"]["elpd"].idxmax() == "time_decay"
@@ -64,14 +64,19 @@ def test_phase_seven_covers_far_less_than_the_posterior_interval(result):
     assert phase_seven < 0.1 < 0.85 < posterior
 
 
-def test_the_page_opens_with_both_forms_verdicts_and_keeps_names_as_text(result):
-    said = [(verdict.label, verdict.text) for verdict in verdicts(result)]
-    assert [label for label, text in said if "for published PBIE" in text] == [
-        "holds",
-        "refuted",
-        "refuted",
-    ]
-    assert ("holds", "The search found no counterexample to P1, P2 or P3 for PBIE.") in said
+def test_the_answer_is_four_lines_and_its_largest_gap_is_the_tables(result):
+    said = verdicts(result)
+    assert [verdict.label for verdict in said[::3]] == ["approximates", "holds"]
+    assert len(said) == 4
+    assert "For published PBIE, the search refutes P2 and P3." in said[3].text
+    largest, both = f"{family_table(result)['Largest gap'].max():.2g}", overview(result)
+    assert f"The largest gap is {largest}," in said[0].text
+    assert list(both) == ["PBIE", "published PBIE"]
+    assert both["PBIE"]["Largest gap"] == largest
+    assert [column["P2"].label for column in both.values()] == ["holds", "refuted"]
+
+
+def test_the_page_keeps_its_order_and_names_as_text(result):
     html = report_html(result)
     order = [
         "Closed form over posterior",
@@ -83,13 +88,13 @@ def test_the_page_opens_with_both_forms_verdicts_and_keeps_names_as_text(result)
     assert places == sorted(places)
     assert "<script" not in html
     assert "&lt;script&gt;$a^$" in html
-    assert html.count("<img") >= 24
+    assert html.count("<img") >= 22
     assert not plt.get_fignums()
 
 
 def test_every_family_has_a_name_in_words(result):
     for group in ("crosscheck", "beside/crosscheck"):
-        assert set(result[group]["family"].values) <= set(FAMILIES)
+        assert set(result[group]["family"].values) <= {*FAMILIES, *ASSUMED}
 
 
 def test_plots_draw_the_stored_numbers_on_the_given_axes(result):

@@ -1,1 +1,1 @@
-"""One file for each estimator: its PyMC models, and what it claims of them."""
+"""One file per estimator: its PyMC models, and what it claims of them."""

@@ -1,0 +1,17 @@
+"""What the search for one proposition ends with."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One proposition's verdicts, the reason in words, and the numbers behind it."""
+
+    holds: bool
+    posterior_holds: bool | None
+    """None if nothing was sampled, or the sampler failed."""
+    text: str
+    varied: str
+    """What the search changed. Every other setting is the user's."""
+    evidence: dict[str, Any]

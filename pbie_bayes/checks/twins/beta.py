@@ -1,0 +1,65 @@
+"""The Beta-Binomial update, which both PBIE forms claim exactly. It needs no sampler."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy import stats
+
+from pbie_bayes import bayes
+from pbie_bayes.checks.twins.exact import compare_density
+from pbie_bayes.checks.twins.interface import ROUNDING, identity
+from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.verification.estimates import Estimate
+from pbie_bayes.verification.verdicts import Comparison
+
+
+@dataclass(frozen=True)
+class BetaUpdate:
+    """θ ~ Beta(μκλ, (1 − μ)κλ), after `successes` in `evidence` trials. Where μ is NaN, λ = 0."""
+
+    mu: Any
+    kappa: Any
+    trust: Any
+    successes: Any
+    evidence: Any
+
+    @cached_property
+    def shapes(self) -> Floats:
+        """α and β of the posterior, as PyMC's density has them."""
+        return bayes.beta_shapes(self._model)
+
+    @property
+    def mean(self) -> Floats:
+        """The posterior mean of θ."""
+        return self.shapes[0] / self.shapes.sum(axis=0)
+
+    def draws(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+        """Independent draws of θ."""
+        return rng.beta(*np.maximum(self.shapes, 1e-300), shape)
+
+    def compare(self, said: xr.Dataset, labels: Sequence[str]) -> Iterator[Comparison]:
+        """The forecaster's `alpha_post`, `beta_post` and `psi_post`, and its whole density."""
+        total = self.shapes.sum(axis=0)
+        for name, shape in zip(("alpha_post", "beta_post"), self.shapes, strict=True):
+            exact, reach = Estimate(shape), (total - shape) / total**2
+            yield Comparison(
+                name, labels, "identity", said[name], exact, ROUNDING * total, True, reach
+            )
+        yield identity("beta_mean", labels, said["psi_post"], self.mean)
+        claimed = np.array([said["alpha_post"], said["beta_post"]])
+        if claimed.min() > 0.1 and claimed.max() < 1e9:  # beyond these, its draws round to 0 or 1
+            stated = BetaUpdate(*(said[field.name].values for field in fields(self)))
+            yield compare_density(
+                "beta_density", "", stated._model, {"theta": stats.beta(*claimed)}
+            )
+
+    @cached_property
+    def _model(self) -> Any:
+        mu, trust = np.nan_to_num(self.mu, nan=0.5), np.where(np.isnan(self.mu), 0, self.trust)
+        return bayes.beta_binomial(mu, self.kappa, trust, self.successes, self.evidence)

@@ -1,0 +1,79 @@
+"""Which twin belongs to which forecaster, and the steps that every twin shares."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pbie_bayes.checks.twins.default import DefaultTwin
+from pbie_bayes.checks.twins.interface import Nuts, Query, Training, Twin
+from pbie_bayes.checks.twins.published import PublishedTwin
+from pbie_bayes.checks.twins.time_decay import TimeDecayTwin
+from pbie_bayes.forecast.default.classifier import PBIEClassifier
+from pbie_bayes.forecast.published.classifier import PublishedPBIEClassifier
+from pbie_bayes.forecast.time_decay import TimeDecayLogisticRegression
+from pbie_bayes.inputs.arrays import Floats, Ints
+from pbie_bayes.inputs.errors import InputError
+
+TWINS: dict[type, type[Twin[Any]]] = {
+    PBIEClassifier: DefaultTwin,
+    PublishedPBIEClassifier: PublishedTwin,
+    TimeDecayLogisticRegression: TimeDecayTwin,
+}
+N_QUERIES = 11
+
+
+def twin_class(estimator: Any) -> type[Twin[Any]]:
+    """The twin of this forecaster's class, or of the nearest class that it derives from."""
+    for cls in type(estimator).__mro__:
+        if cls in TWINS:
+            return TWINS[cls]
+    raise InputError(
+        "this check takes a PBIEClassifier, a PublishedPBIEClassifier or a "
+        f"TimeDecayLogisticRegression, not a {type(estimator).__name__}; for any other closed "
+        "form, use verify"
+    )
+
+
+def build_twin(
+    estimator: Any,
+    X: pd.DataFrame,
+    y: Any,
+    nuts: Nuts,
+    query: pd.DataFrame | None = None,
+    sample_weight: Floats | None = None,
+) -> Twin[Any]:
+    """The twin of a forecaster that was fitted to these rows. It samples when first asked.
+
+    Forecasts are compared at `query`, or else at `N_QUERIES` rows of X from low to high.
+    """
+    cls, rows = twin_class(estimator), estimator.schema_.read(X, new=False)
+    outcome = (np.ravel(y) == estimator.classes_[1]).astype(float)
+    weight = np.ones(len(rows)) if sample_weight is None else sample_weight
+    if query is None:
+        some = np.arange(0, len(X), len(X) // 2000 + 1)
+        chosen = some[_telling(cls.forecast(estimator, X.iloc[some]), rows.reports[some])]
+        query, at = X.iloc[chosen], rows.take(chosen)
+    else:
+        chosen, at = np.arange(len(query)), estimator.schema_.read(query, warn=False)
+    said = cls.stages(estimator, query).assign_coords(query=chosen)
+    return cls(estimator, Training(rows, outcome, weight), Query(at, said), nuts)
+
+
+def spread_over(values: Floats, n: int = N_QUERIES) -> Ints:
+    """The positions of the values at `n` even steps from the 5th to the 95th percentile."""
+    ranks = (np.linspace(0.05, 0.95, n) * (len(values) - 1)).round().astype(np.intp)
+    return np.argsort(values, kind="stable")[np.unique(ranks)]
+
+
+def _telling(forecast: Floats, reports: Floats) -> Ints:
+    """Rows from low to high. Rows with and without a report take different paths: both get some."""
+    silent = np.isnan(reports).all(axis=1)
+    if silent.all() or not silent.any():
+        return spread_over(forecast)
+    n_silent = int(np.clip(round(N_QUERIES * silent.mean()), 3, N_QUERIES - 3))
+    kinds = (np.flatnonzero(silent), n_silent), (np.flatnonzero(~silent), N_QUERIES - n_silent)
+    chosen = np.concatenate([rows[spread_over(forecast[rows], n)] for rows, n in kinds])
+    return chosen[np.argsort(forecast[chosen], kind="stable")]
