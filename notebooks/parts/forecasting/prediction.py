@@ -61,8 +61,7 @@ def query_panel(data: Data, signal: Any, another: Any, query: Form) -> mo.Html:
 def row_of(data: Data, start: int, changes: Mapping[str, Any], signal: float) -> pd.DataFrame:
     """The row that the controls describe."""
     roles = data.roles["time_column"], data.roles["expert_column"]
-    report = f"{0.5 + signal:.0%}"  # with its sign, it means the same whatever the column's scale
-    return query_row(data.X, start, changes, report, *roles)
+    return query_row(data.X, start, changes, 0.5 + signal, *roles)
 
 
 def stages(models: Models, row: pd.DataFrame) -> tuple[xr.Dataset, mo.Html]:
