@@ -26,6 +26,10 @@ type Cells = pd.Series | np.ndarray
 type Kind = Literal["number", "date", "duration", "label", "report", "any"]
 """A column of kind "any" holds numbers, dates or durations: format 1 did not record which."""
 
+_YEAR_1000, _YEAR_3000 = -354_285, 376_200
+_FAR = "is outside the years 1000 to 2999; if it stands for no date, leave the cell empty"
+_BARE = "lacks the % sign that the column had in training"
+
 
 @dataclass(frozen=True)
 class Field:
@@ -83,7 +87,10 @@ class Field:
         if kind == "any":
             kind = quantity_of(cells)
         if kind == "date":
-            return as_days(self.dates(as_series(cells)))
+            days = as_days(self.dates(as_series(cells)))
+            if self.kind == "date":
+                refuse_cells((days < _YEAR_1000) | (days >= _YEAR_3000), cells, self.name, _FAR)
+            return days
         if kind == "duration":
             return parse_durations(as_series(cells), self.name)
         figures, signed = self._figures(cells, written)
@@ -184,9 +191,6 @@ class Field:
     @property
     def _other_unit(self) -> str:
         return f"has another unit than in training ({self.unit or 'none'})"
-
-
-_BARE = "lacks the % sign that the column had in training"
 
 
 def holds_numbers(cells: Cells) -> bool:

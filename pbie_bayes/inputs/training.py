@@ -234,14 +234,14 @@ def _features(
     table: pd.DataFrame, taken: list[str], wanted: list[str], categories: list[str]
 ) -> tuple[list[str], list[str]]:
     names = [name for name in wanted or table.columns.tolist() if name not in taken]
-    if len(names) > 2 * MAX_FEATURES:  # too many even if half are empty, so none is looked at
+    empty = [] if wanted else table.columns[table.count() == 0].intersection(names).tolist()
+    if len(names) - len(empty) > MAX_FEATURES + 100:  # even if a hundred of them are IDs
         raise InputError(
             f"The table has {len(names):,} features and the limit is {MAX_FEATURES:,}: "
             "choose some with --features."
         )
     if wanted:
         return names, []
-    empty = [name for name in names if table[name].isna().all()]
     ids = [name for name in names if name not in (*empty, *categories) and _is_id(table[name])]
     notes = [f"Left out {listing(empty)}, with no values."] if empty else []
     if ids:

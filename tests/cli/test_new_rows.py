@@ -139,3 +139,15 @@ def test_a_very_wide_file_is_refused_before_its_columns_are_examined(monkeypatch
     write("wide.csv", f"y,{header}\n0{',1' * 4100}\n1{',2' * 4100}\n")
     assert pbie("forecast wide.csv --outcome y") == 2
     assert "4,100 features and the limit is 2,000" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "command", ["intervals t.csv --x day --y y", "forecast t.csv --outcome y --time day"]
+)
+def test_old_dates_are_dates_and_a_placeholder_is_named(command, capsys):
+    days = [f"{1600 + k}-03-04" for k in range(120)]
+    write("t.csv", day=days, x=X, y=WON)
+    assert pbie(command) == 0
+    write("t.csv", day=[*days[:-1], "9999-12-31"], x=X, y=WON)
+    assert pbie(command) == 2
+    assert "data row 120: '9999-12-31 00:00:00' is outside the years" in capsys.readouterr().err
