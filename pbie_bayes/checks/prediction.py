@@ -88,12 +88,14 @@ def prediction_result(model: Any, predictions: pd.DataFrame, source: str) -> xr.
 
 
 def _predictable(model: Any, rows: Records) -> tuple[Bools, list[str]]:
-    """The rows that the model can predict, and a note that counts the others."""
+    """The rows that the model can predict, and a note that counts those with a gap."""
     gaps = np.isnan(rows.numbers)
-    if not gaps.any() or get_tags(model).input_tags.allow_nan:
-        return np.ones(len(rows), dtype=bool), []
     fields = zip(rows.schema.numeric, gaps.any(axis=0), strict=True)
     names, known = listing(field.name for field, gapped in fields if gapped), ~gaps.any(axis=1)
+    lacking = f"{counted(int((~known).sum()), 'row')} with no {names}"
+    if known.all() or get_tags(model).input_tags.allow_nan:
+        note = f"Predicted {lacking} from the other columns."
+        return np.ones_like(known), [] if known.all() else [note]
     if not known.any():
         raise InputError(f"No row has a value for {names}.")
-    return known, [f"No prediction for {counted(int((~known).sum()), 'row')} with no {names}."]
+    return known, [f"No prediction for {lacking}."]

@@ -20,9 +20,10 @@ _COLUMN_OPTIONS = (
 
 
 def read(args: Namespace, path: Path, like: object = None) -> pd.DataFrame:
-    """`read_table` with the options of `options.add_file_options`."""
+    """`read_table` with the options of `options.add_file_options`. Labels stay as written."""
     _protect(args, path)
-    return read_table(path, like=like, **_chosen(args, _FILE_OPTIONS))
+    labels = [*(getattr(args, "categorical", None) or ()), getattr(args, "group", None)]
+    return read_table(path, like=like, labels=filter(None, labels), **_chosen(args, _FILE_OPTIONS))
 
 
 def read_training(args: Namespace) -> Training:

@@ -49,8 +49,9 @@ def convert(
     """
     typed = {name: _type(column, trained.get(name), dates) for name, column in cells.items()}
     proved = set().union(*(column.proves for column in typed.values()))
+    usual = next(filter(None, (field.decimal for field in trained.values())), None)
     for name, column in typed.items():
-        known = trained[name].decimal if name in trained else None
+        known = trained[name].decimal if name in trained else usual
         marks = {decimal} if decimal else column.proves or {*proved, known} - {None}
         mark: Any = next(iter(marks)) if len(marks) == 1 else None
         if (read := column.doubt) is not None:
@@ -63,13 +64,13 @@ def convert(
             ):
                 column.written["assumed"] = not marks
                 mark = "." if "," not in marks else None
-            if mark is None and (name in trained or not trained):
+            if mark is None:
                 first, second = read.point[read.twofold][0], read.comma[read.twofold][0]
                 raise InputError(
                     f"in column {quote(name)}, {quote(example)} may be {first:g} or {second:g}; "
                     "pass --decimal point for the first, or --decimal comma"
                 )
-            column.values = _numbers(read, mark, column.values) if mark else column.values.array
+            column.values = _numbers(read, mark, column.values)
         if mark:
             column.written["decimal"] = mark
         if name not in trained and re.search("(?i)date|day|time|datum", name):

@@ -1,6 +1,7 @@
 """The one reader: a CSV, TSV, Excel or Parquet file, as people save it, to a data frame."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,8 +12,10 @@ from pbie_bayes.files.conversion import convert
 from pbie_bayes.files.formats import Cells, parse_parquet, parse_text, parse_workbook
 from pbie_bayes.files.layout import find_table, unique_names
 from pbie_bayes.files.totals import summary_rows
+from pbie_bayes.inputs.columns import find_names
 from pbie_bayes.inputs.conventions import DateOrder, conventions_of, record_conventions
 from pbie_bayes.inputs.errors import InputError, counted, listing
+from pbie_bayes.inputs.fields import Field
 from pbie_bayes.inputs.schema import schema_of
 from pbie_bayes.inputs.settings import as_choice
 
@@ -31,6 +34,7 @@ def read_table(
     name: str | None = None,
     *,
     like: object = None,
+    labels: Iterable[str] = (),
     dates: DateOrder | None = None,
     decimal: Literal["point", "comma"] | None = None,
     sheet: str | None = None,
@@ -41,9 +45,9 @@ def read_table(
     r"""Read a table from a path, or from an upload's bytes and `name`; the suffix gives the format.
 
     For new rows, pass the fitted model as `like`: its columns are then read as they were in
-    training. The other options settle what a file leaves open, and an `InputError` asks for one
-    when it is needed. `attrs["notes"]` counts every row that was skipped, and `attrs["source"]` is
-    the file's name.
+    training. The columns named in `labels` stay text, so that 1.1 and 1.10 differ. The other
+    options settle what a file leaves open, and an `InputError` asks for one when it is needed.
+    `attrs["notes"]` counts every row that was skipped, and `attrs["source"]` is the file's name.
 
     >>> table = read_table(b"Trial 7\n\nday;expert\n31.01.2025;70,5%\n", "trial.csv")
     >>> table
@@ -52,7 +56,7 @@ def read_table(
     >>> table.attrs["notes"]
     ['Skipped 1 row above the header in row 3.']
     """
-    options = (like, dates, decimal, sheet, encoding, header_row, separator)
+    options = (like, labels, dates, decimal, sheet, encoding, header_row, separator)
     return read_written_and_typed(source, name, *options)[1]
 
 
@@ -60,6 +64,7 @@ def read_written_and_typed(
     source: Source,
     name: str | None = None,
     like: object = None,
+    labels: Iterable[str] = (),
     dates: DateOrder | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
@@ -91,6 +96,7 @@ def read_written_and_typed(
         header, renamed = unique_names(header)
         cells = dict(zip(header, columns, strict=True))
         trained = schema.fields_in(header) if schema else {}
+        trained |= {key: Field(key, 0, "label") for key in find_names(header, labels)}
         typed = convert(cells, trained, dates, mark, separator)
         if totals := summary_rows([column.values for column in typed.values()]):
             places = listing(rows[totals] + 1).replace("'", "")

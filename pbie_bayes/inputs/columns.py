@@ -61,5 +61,13 @@ def find_column(columns: Iterable[object], name_or_position: object) -> int:
     raise InputError(f"No column named {quote(name_or_position)}. {hint}")
 
 
+def find_names(columns: Iterable[str], names: str | Iterable[str] | None) -> list[str]:
+    """The columns' own spelling of each name. "a,b" is two names, unless a column has a comma."""
+    columns, names = list(columns), [names] if isinstance(names, str) else list(names or ())
+    if names and not any("," in column for column in columns):
+        names = [part for name in names for part in name.split(",")]
+    return [columns[find_column(columns, name)] for name in names]
+
+
 def _column_key(name: object) -> str:
     return label_key(name).replace("_", "").replace(" ", "")

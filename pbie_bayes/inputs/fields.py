@@ -20,7 +20,7 @@ from pbie_bayes.inputs.labels import UNSEEN, distinct_labels, meanings, spell
 from pbie_bayes.inputs.missing import MISSING
 from pbie_bayes.inputs.numbers import Numerals
 from pbie_bayes.inputs.reports import evident_scale, probabilities
-from pbie_bayes.inputs.values import as_series, is_dates
+from pbie_bayes.inputs.values import as_floats, as_series, is_dates
 
 type Cells = pd.Series | np.ndarray
 type Kind = Literal["number", "date", "duration", "label", "report", "any"]
@@ -87,7 +87,8 @@ class Field:
         if kind == "any":
             kind = quantity_of(cells)
         if kind == "date":
-            days = as_days(self.dates(as_series(cells)))
+            is_typed = isinstance(cells.dtype, np.dtypes.DateTime64DType)
+            days = as_days(cells if is_typed else self.dates(as_series(cells)))
             if self.kind == "date":
                 refuse_cells((days < _YEAR_1000) | (days >= _YEAR_3000), cells, self.name, _FAR)
             return days
@@ -151,7 +152,7 @@ class Field:
         """The numbers in the cells, and which of them bore a per cent sign."""
         if holds_numbers(cells):
             self._check(written)
-            figures = np.asarray(cells.astype(float))
+            figures = as_floats(cells)
             if "unit" not in written:
                 refuse_cells(np.abs(figures) > self.ceiling, cells, self.name, _BARE)
             return figures, (figures <= 1) & (written.get("unit") == "%")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.errors import InputError
 
 type Table = pd.DataFrame | np.ndarray
@@ -49,15 +50,39 @@ def column_names(table: Table) -> list[str]:
 
 def has_names(table: Table) -> bool:
     """Whether someone named the columns: the labels 0, 1, 2 in that order are only positions."""
-    return isinstance(table, pd.DataFrame) and table.columns.tolist() != [*range(table.shape[1])]
+    if not isinstance(table, pd.DataFrame):
+        return False
+    return table.columns.dtype.kind != "i" or table.columns.tolist() != [*range(table.shape[1])]
 
 
 def column_at(table: Table, position: int) -> pd.Series | np.ndarray:
     """One column: a plain array if the table is an array of numbers."""
     if isinstance(table, pd.DataFrame):
-        return table.iloc[:, position]
+        label = table.columns[position]  # by label is twice as quick
+        return (
+            table[label]
+            if type(label) is str and table.columns.is_unique
+            else table.iloc[:, position]
+        )
     cells = table[:, position]
     return cells if cells.dtype.kind in "biuf" else pd.Series(cells).infer_objects()
+
+
+def numeric_types(table: Table) -> list[bool]:
+    """Which columns have a numeric type."""
+    if isinstance(table, np.ndarray):
+        return [table.dtype.kind in "biuf"] * table.shape[1]
+    return [dtype.kind in "biuf" for dtype in table.dtypes.tolist()]
+
+
+def floats_at(table: Table, positions: list[int]) -> Floats:
+    """A copy of some columns of numeric type, laid out by rows whatever the table's own layout."""
+    if isinstance(table, pd.DataFrame) and len(table) > 8:
+        return np.array(table.take(positions, axis=1).to_numpy(float, na_value=np.nan), order="C")
+    cells = np.asarray(table).take(positions, axis=1)  # for a few rows, pandas's take is the slower
+    if cells.dtype == object:
+        cells[pd.isna(cells)] = np.nan
+    return np.asarray(cells, dtype=float, order="C")
 
 
 def _array(X: Any) -> np.ndarray:

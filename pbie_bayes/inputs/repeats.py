@@ -27,7 +27,7 @@ def repeated_rows(X: np.ndarray | pd.DataFrame, y: ArrayLike) -> Ints:
     >>> int(repeated_rows(np.arange(50)[:, None] % 2, x.repeat(2)[:50] > 0).max()) + 1
     50
     """
-    cell = np.unique(_row_hashes(X), return_inverse=True)[1]
+    cell = np.unique(row_hashes(X), return_inverse=True)[1]
     n, alone = len(cell), np.arange(len(cell))
     if cell.max() == n - 1:
         return alone
@@ -45,7 +45,7 @@ def repeated_rows(X: np.ndarray | pd.DataFrame, y: ArrayLike) -> Ints:
     return alone
 
 
-def _row_hashes(X: np.ndarray | pd.DataFrame) -> np.ndarray:
+def row_hashes(X: np.ndarray | pd.DataFrame) -> np.ndarray:
     if isinstance(X, pd.DataFrame) and X.shape[1]:
         return pd.util.hash_pandas_object(X, index=False).to_numpy()
     cells = np.asarray(X, float) + 0.0  # no negative zero

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,17 @@ from pbie_bayes.inputs.arrays import Floats, Ints, State
 from pbie_bayes.inputs.columns import find_column
 from pbie_bayes.inputs.conventions import Convention, conventions_of
 from pbie_bayes.inputs.errors import InputError, counted, listing, quote, refuse_cells
-from pbie_bayes.inputs.fields import Field, Kind, holds_numbers, kind_of, quantity_of
-from pbie_bayes.inputs.frames import Table, as_table, checked, column_at, column_names, has_names
+from pbie_bayes.inputs.fields import Field, Kind, kind_of, quantity_of
+from pbie_bayes.inputs.frames import (
+    Table,
+    as_table,
+    checked,
+    column_at,
+    column_names,
+    floats_at,
+    has_names,
+    numeric_types,
+)
 from pbie_bayes.inputs.records import UNSEEN, Records
 from pbie_bayes.inputs.reports import scale_notes
 from pbie_bayes.inputs.roles import Column, find_roles
@@ -139,7 +148,7 @@ class Schema:
 
     def fields_in(self, names: Sequence[str]) -> dict[str, Field]:
         """The field that reads each of these columns, for those that the schema has."""
-        places = _by_name(self.columns, list(names), spare=range(len(self.columns)))
+        places = _by_name(self.columns, tuple(names), spare=range(len(self.columns)))
         if not self.named and len(names) == len(self.columns) and len(places) < len(names):
             places = dict(enumerate(range(len(names))))
         return {names[places[f.position]]: f for f in self.fields[::-1] if f.position in places}
@@ -182,7 +191,7 @@ class Schema:
         if names != list(self.columns) and (self.named or sorted(names) == sorted(self.columns)):
             spare = {field.position for field in (self.time, self.group) if field and new}
             needed = {*self.features, self.strata and self.strata.position}
-            return _by_name(self.columns, names, spare - needed)
+            return _by_name(self.columns, tuple(names), frozenset(spare - needed))
         if table.shape[1] != len(self.columns):
             raise InputError(
                 f"X has {table.shape[1]} features, but {owner} is expecting "
@@ -236,10 +245,10 @@ class _View:
 
     def matrix(self, wanted: Sequence[Field]) -> Floats:
         """The numbers of several columns. Those that are numeric already are taken in one step."""
-        typed = _typed(self.table)
+        typed = numeric_types(self.table)
         plain = [typed[self.places[f.position]] and f.is_plain(self._written(f)) for f in wanted]
         taken = [field for field, is_plain in zip(wanted, plain, strict=True) if is_plain]
-        numbers = _floats(self.table, [self.places[field.position] for field in taken])
+        numbers = floats_at(self.table, [self.places[field.position] for field in taken])
         if len(taken) < len(wanted):
             numbers, block = np.empty((len(self.table), len(wanted))), numbers
             numbers[:, plain] = block
@@ -255,27 +264,11 @@ class _View:
         return self._conventions.get(self.places[field.position], {})
 
 
-def _typed(table: Table) -> list[bool]:
-    """Which columns have a numeric type."""
-    if isinstance(table, np.ndarray):
-        return [holds_numbers(table)] * table.shape[1]
-    return [dtype.kind in "biuf" for dtype in table.dtypes.tolist()]
-
-
-def _floats(table: Table, positions: list[int]) -> Floats:
-    """A copy of some numeric columns, laid out by rows whatever the table's own layout."""
-    if positions != [*range(table.shape[1])]:
-        table = table.take(positions, axis=1)
-    if isinstance(table, pd.DataFrame):
-        table = table.to_numpy(dtype=float, na_value=np.nan)
-    return np.array(table, dtype=float, order="C")
-
-
 def _features(table: Table, positions: list[int]) -> list[Field]:
     """The fields of the feature columns. Those of numeric type are learned in one step."""
-    names, written, typed = column_names(table), conventions_of(table), _typed(table)
+    names, written, typed = column_names(table), conventions_of(table), numeric_types(table)
     plain = [j for j in positions if typed[j]]
-    numbers = _floats(table, plain)
+    numbers = floats_at(table, plain)
     empty, fractions = np.isnan(numbers).all(axis=0), ((numbers > 0) & (numbers < 1)).any(axis=0)
     learned = {
         j: Field(names[j], j, decimal=written.get(names[j], {}).get("decimal"), fractions=has)
@@ -299,7 +292,11 @@ def _feature(table: Table, name: str, position: int) -> Field:
     return field
 
 
-def _by_name(wanted: Sequence[str], names: list[str], spare: Collection[object]) -> dict[int, int]:
+@lru_cache(maxsize=16)
+def _by_name(
+    wanted: Sequence[str], names: Sequence[str], spare: Collection[object]
+) -> Mapping[int, int]:
+    """The position among `names` of each wanted column. Those in `spare` may be absent."""
     exact = {name: j for j, name in enumerate(names)} if len(set(names)) == len(names) else {}
     places = {}
     for j, name in enumerate(wanted):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pbie_bayes.inputs.arrays import Floats
-from pbie_bayes.inputs.columns import find_column
+from pbie_bayes.inputs.columns import find_column, find_names
 from pbie_bayes.inputs.conventions import Scale, conventions_of, record_conventions
 from pbie_bayes.inputs.encoder import MAX_FEATURES
 from pbie_bayes.inputs.errors import InputError, counted, listing, quote
@@ -86,12 +86,12 @@ def select_training(
     Left out 'id' as an ID; to use one, name it in --features or --time.
     """
     table = _numbered(table)
-    experts = _named(table, expert)
+    experts = find_names(table.columns, expert)
     named = _roles(table, experts, outcome=outcome, time=time, group=group, weight=weight)
     outcome, time, group = named["outcome"], named.get("time"), named.get("group")
-    categories = _named(table, categorical)
-    taken = [*named.values(), *experts, *_named(table, drop)]
-    chosen, remarks = _features(table, taken, _named(table, features), categories)
+    categories = find_names(table.columns, categorical)
+    taken = [*named.values(), *experts, *find_names(table.columns, drop)]
+    chosen, remarks = _features(table, taken, find_names(table.columns, features), categories)
     if not (chosen or experts or time or group):
         raise InputError(
             " ".join([f"No column is left to forecast {quote(outcome)} from.", *remarks])
@@ -148,7 +148,7 @@ def select_response(
     A column with a role may also be listed in `x`. The notes count the rows left out.
     """
     table = _numbered(table)
-    x, strata = _named(table, x), next(iter(_named(table, strata)), None)
+    x, strata = find_names(table.columns, x), next(iter(find_names(table.columns, strata)), None)
     named = _roles(table, [], y=y, time=time, group=group, weight=weight)
     y, time, group = named["y"], named.get("time"), named.get("group")
     if y in (*x, strata):
@@ -159,7 +159,7 @@ def select_response(
     # One feature is itself the axis, and can have no gaps. The gaps of several are filled.
     needed = [y, time, *(x if len(set(x)) == 1 else [])]
     rows, dropped = complete_rows(table, list(dict.fromkeys(filter(None, needed))))
-    X = _columns(rows, columns, _named(table, categorical))
+    X = _columns(rows, columns, find_names(table.columns, categorical))
     Schema.learn(X, time, None, group, strata)
     written = conventions_of(rows).get(y, {})
     response = Field.learn(rows[y], y, 0, written, "number").numbers(rows[y], written)
@@ -218,16 +218,6 @@ def _columns(rows: pd.DataFrame, names: list[str], categories: list[str]) -> pd.
 
 def _weights(rows: pd.DataFrame, name: str | None) -> Floats | None:
     return None if name is None else as_weights(rows[name], len(rows), name)
-
-
-def _named(table: pd.DataFrame, names: Names) -> list[str]:
-    """The table's own spelling of each name. "a,b" is two names, unless a column is called that."""
-    found = []
-    for name in [names] if isinstance(names, str) else names or []:
-        is_list = not any("," in str(column) for column in table.columns)
-        for part in name.split(",") if is_list else [name]:
-            found.append(table.columns[find_column(table.columns, part)])
-    return found
 
 
 def _features(

@@ -26,7 +26,7 @@ def as_numbers(values: Any, name: object) -> Floats:
     array([1.5, nan, 0.7])
     """
     if _kind(values) in "biuf":
-        numbers = _floats(values)
+        numbers = as_floats(values)
     else:
         cells = as_series(values)
         read = Numerals.of(cells)
@@ -110,9 +110,12 @@ def _kind(values: Any) -> str:
     ).dtype.kind
 
 
-def _floats(values: Any) -> Floats:
+def as_floats(values: Any) -> Floats:
+    """A column of numeric type as floats, with NaN for a gap."""
     if isinstance(values, pd.Series):
-        return values.to_numpy(dtype=np.float64, na_value=np.nan)
+        if not isinstance(values.dtype, np.dtype):
+            return values.to_numpy(dtype=np.float64, na_value=np.nan)
+        values = values.to_numpy()
     return np.asarray(values, dtype=np.float64)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from pbie_bayes.inputs.arrays import Floats, Ints, State
 from pbie_bayes.inputs.records import UNSEEN, Records
-from pbie_bayes.inputs.repeats import _row_hashes as row_hashes
+from pbie_bayes.inputs.repeats import row_hashes as row_hashes
 from pbie_bayes.inputs.schema import Schema
 
 KEPT_ROWS = 3_000

@@ -151,3 +151,10 @@ def test_old_dates_are_dates_and_a_placeholder_is_named(command, capsys):
     write("t.csv", day=[*days[:-1], "9999-12-31"], x=X, y=WON)
     assert pbie(command) == 2
     assert "data row 120: '9999-12-31 00:00:00' is outside the years" in capsys.readouterr().err
+
+
+def test_categorical_codes_stay_as_written():
+    write("t.csv", code=np.where(X > 0, "250.1", "250.10"), y=WON)
+    assert pbie("forecast t.csv --outcome y --categorical code --out fit") == 0
+    high, low = predicted("code\n250.1\n250.10\n")["probability"]
+    assert low < 0.3 < 0.7 < high

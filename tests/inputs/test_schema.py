@@ -40,6 +40,7 @@ def test_a_number_takes_the_decimal_mark_of_training():
     assert schema.read(csv("area\n1.200\n", like=schema, decimal="point")).numbers == 1.2
     with pytest.raises(InputError, match="--decimal"):
         csv("area;other\n1.200;0.5\n", like=schema)
+    assert csv("area;price\n950;1.200\n", like=schema)["price"][0] == 1200  # a later outcome
     assert read(schema, area=["1.200"]).numbers == 1200
     assert read(schema, area=[1.2]).numbers == 1.2
     with pytest.raises(InputError, match="like=model"):
