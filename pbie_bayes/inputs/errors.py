@@ -1,11 +1,24 @@
 """The one error for input that the user can put right, and the wording of its messages."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 
 class InputError(ValueError):
     """Bad input. The message is one line that names the cause; commands print it and exit 2."""
+
+
+def in_words(error: Exception, names: Mapping[str, str]) -> str:
+    """A message for someone who sees no code: `names` has the words for each setting or option.
+
+    >>> error = InputError("max_bins is 0: pass --dates (in Python, f(dates=)), not 'max_bins'.")
+    >>> in_words(error, {"max_bins": "The most bins", "--dates": "Date order"})
+    "The most bins is 0: pass Date order, not 'max_bins'."
+    """
+    text = re.sub(r" \(in Python,(?:[^()]|\([^()]*\))*\)", "", str(error))
+    quoted_or_name = r"(?<!\w)'[^']*'|[\w-]+"
+    return re.sub(quoted_or_name, lambda found: names.get(found[0], found[0]), text)
 
 
 def quote(value: object) -> str:
