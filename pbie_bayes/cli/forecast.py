@@ -30,22 +30,29 @@ def run(args: Namespace) -> int:
     from pbie_bayes.checks.evaluation import evaluate_forecaster
     from pbie_bayes.cli.outputs import write_outputs
     from pbie_bayes.forecast.default.classifier import PBIEClassifier
-    from pbie_bayes.report.calibration import scheme, score_table, verdicts
+    from pbie_bayes.report.calibration import scheme, score_format, score_table, verdicts
+    from pbie_bayes.streaming.history import name_columns
 
-    estimator = PBIEClassifier(time_column=data.time_column, expert_column=data.expert_column)
+    estimator = PBIEClassifier(**data.roles)
     model, result = evaluate_forecaster(
-        estimator, data.X, data.y, random_state=args.seed, settings=data.settings
+        estimator,
+        data.X,
+        data.y,
+        sample_weight=data.weight,
+        random_state=args.seed,
+        settings=data.settings,
     )
     model.classes_ = np.array(data.labels)  # the saved model knows which label is the event
+    name_columns(model, data.outcome, args.weight)
     predictions = predict_file(model, args.predict, args, level) if args.predict else None
 
     group = result.children["calibration"]
-    print(f"\n{result.attrs['summary']}\n")
-    if group.sizes["obs"]:
-        scores = score_table(group).rename_axis(None)
-        print(scheme(group), scores.to_string(float_format="{:.4f}".format, na_rep=""), sep="\n")
-        print()
+    print()
     for verdict in verdicts(group):
         print(f"{verdict.label:<14}{verdict.text}")
+    if group.sizes["obs"]:
+        scores, digits = score_table(group).rename_axis(None), f"{{:{score_format(group)}}}".format
+        print(f"\n{scheme(group)}", scores.to_string(float_format=digits, na_rep=""), sep="\n")
+    print(f"\n{result.attrs['summary']}")
     write_outputs(args.out, result, model=model, predictions=predictions)
     return 0

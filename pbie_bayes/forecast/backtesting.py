@@ -26,6 +26,7 @@ from pbie_bayes.metrics import brier_score, coverage, interval_score, log_loss
 from pbie_bayes.metrics.forecasts import as_column
 from pbie_bayes.results.tree import header, to_json
 from pbie_bayes.runner import run_cells
+from pbie_bayes.streaming.alarm import TOO_RARE, Alarm
 
 type Delay = int | timedelta | np.timedelta64
 
@@ -109,6 +110,7 @@ def backtest(
         `origin` that forecast it. A classifier adds `probability`, the `base_rate` known then, any
         experts' `report`, and the scalars `brier` and `log_loss`. A regressor adds `prediction` and
         `mean_absolute_error`; with intervals, `lower`, `upper`, `coverage` and `interval_score`.
+        Probabilities and intervals also have the alarm's `log_evidence`.
 
     Examples
     --------
@@ -151,6 +153,16 @@ def backtest(
     obs, origin = order[cuts[0] :], np.repeat(np.arange(len(known)), np.diff(cuts))
     result = _scored(np.concatenate(forecasts), series, known[origin], is_regressor(estimator))
     result = result.assign(time=("obs", time[obs]), origin=("obs", origin)).assign_coords(obs=obs)
+    if "probability" in result:
+        seen = (result[name].to_numpy() for name in ("outcome", "probability", "time"))
+        result["log_evidence"] = "obs", Alarm().watch(*seen)[1]
+    elif "lower" in result:
+        missed = (result["outcome"] < result["lower"]) | (result["outcome"] > result["upper"])
+        chance = np.full(len(obs), 1 - level)
+        result["log_evidence"] = (
+            "obs",
+            Alarm().watch(missed.to_numpy(), chance, time[obs], TOO_RARE)[1],
+        )
     if experts := [field.name for field in rows.schema.experts]:
         result["report"] = xr.DataArray(rows.reports[obs], {"obs": obs, "expert": experts})
     settings = {"estimator": type(innermost(estimator)).__name__, "n_origins": n_origins}

@@ -1,6 +1,7 @@
 """Reliability diagrams of a result's held-out forecasts."""
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
@@ -19,6 +20,11 @@ def plot_reliability(
     name = forecaster or group.forecaster.item(0)
     tables = group["reliability"].to_dataset().drop_dims("obs")
     bins = tables.sel(forecaster=name).to_dataframe().dropna()
+    return draw_bins(bins, name, ax)
+
+
+def draw_bins(bins: pd.DataFrame, name: str, ax: Axes | None) -> Axes:
+    """A `reliability_table` with no empty bins."""
     ax = _diagram(ax, "Ten equal-width bins")
     band = bins["band_lower"], bins["band_upper"]
     ax.vlines(bins["mean_forecast"], *band, color=LIGHT, lw=9, zorder=0, label="90% by chance")

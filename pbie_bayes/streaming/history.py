@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from pbie_bayes.inputs.arrays import Floats, State
 from pbie_bayes.inputs.errors import InputError
@@ -32,6 +34,8 @@ class History:
     alarm: Alarm = field(default_factory=Alarm)
     tables: tuple[str, ...] = ()
     """Digests of the latest tables that `update` learned."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """The names of the `outcome` and `weight` columns, where a command has recorded them."""
 
     def add(self, new: Window, alarm: Alarm) -> tuple[History, Window, int]:
         """With rows in time order; also the new window, and where the first of them is in it."""
@@ -79,6 +83,7 @@ class History:
             "waiting": self.waiting,
             "alarm": self.alarm.to_state(),
             "tables": list(self.tables),
+            "columns": self.columns,
         }
 
     @classmethod
@@ -86,4 +91,29 @@ class History:
         """The inverse of `to_state`."""
         window = state["window"] and Window.from_state(state["window"], schema)
         alarm, tables = Alarm(**state["alarm"]), tuple(state["tables"])
-        return cls(window, state["fitted_rows"], state["waiting"], alarm, tables)
+        return cls(window, state["fitted_rows"], state["waiting"], alarm, tables, state["columns"])
+
+
+def amend(model: Any, **changes: Any) -> None:
+    """Change fields of a model's history."""
+    model.stream_ = replace(model.stream_, history=replace(model.stream_.history, **changes))
+
+
+def name_columns(model: Any, outcome: str, weight: str | None) -> None:
+    """Record where `pbie update` will find the outcome and the weight, if the model can learn."""
+    if hasattr(model, "stream_"):
+        amend(model, columns={"outcome": outcome} | ({"weight": weight} if weight else {}))
+
+
+def without_rows[M](model: M) -> M:
+    """A copy of a fitted model that forecasts the same, and holds none of the rows it has kept.
+
+    Save this one to share. It can still learn, but is refitted only on the rows that come later.
+    """
+    bare: Any = copy(model)
+    if hasattr(bare, "stream_"):
+        amend(bare, window=None, waiting=0)
+        if (bank := bare.stream_.bank) is not None:
+            states = replace(bank.states, origin=bank.states.present, rewound=None)
+            bare.stream_ = replace(bare.stream_, bank=replace(bank, states=states))
+    return bare

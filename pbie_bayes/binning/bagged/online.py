@@ -47,6 +47,8 @@ FEWEST_ERRORS = 20
 WATCHED = 2
 """The position in `TRACKED` of the level at which the rivals are scored and the alarm looks."""
 
+WATCHED_LEVEL = float(TRACKED[WATCHED])
+
 _LOGGED = ("fitted", "median", "lower", "upper", "log_evidence")
 _TAILS = np.array([1 - TRACKED, 1 + TRACKED]) / 2
 _HALF = np.array([0.5])
@@ -128,7 +130,7 @@ class Stream:
 
 def learn_rows(model: BaggedBinningRegressor, X: Any, y: Any, sample_weight: Any) -> None:
     """Score a fitted model on new rows, then learn them. An error leaves it as it was."""
-    X = X.to_frame() if isinstance(X, pd.Series) else X
+    X = pd.Series(X).to_frame(0) if model.n_features_in_ == 1 and np.ndim(X) == 1 else X
     rows = read_later(model.schema_, X, type(model).__name__)
     y, (low, high) = responses(y, len(rows)), model.bounds_
     if y.min() < low or y.max() > high:
@@ -141,7 +143,7 @@ def learn_rows(model: BaggedBinningRegressor, X: Any, y: Any, sample_weight: Any
     new = new.latest(None)
 
     missed = (new["y"] < new["lower"]) | (new["y"] > new["upper"])
-    chance = np.full(len(new), 1 - TRACKED[WATCHED])
+    chance = np.full(len(new), 1 - WATCHED_LEVEL)
     stamps = np.zeros(len(new)) if rows.time is None else new["time"]
     alarm, evidence = stream.history.alarm.watch(missed, chance, stamps, TOO_RARE)
     history, window, first = stream.history.add(new.assign(log_evidence=evidence), alarm)
@@ -169,7 +171,7 @@ def _scored(stream: Stream, new: Window, fitted: Predictive) -> tuple[Stream, Wi
         median, ends = answer.median, answer.ends
         lower, upper = rivals[..., 0], rivals[..., 1]
         outside = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
-        score = upper - lower + 2 / (1 - TRACKED[WATCHED]) * outside
+        score = upper - lower + 2 / (1 - WATCHED_LEVEL) * outside
         score[0] = np.minimum(score[0], 20 * score[1])  # an infinite interval is soon forgiven
         scores = SCORE_MEMORY ** len(y) * scores + score.sum(axis=1)
     strata = _strata(new.rows)

@@ -62,12 +62,17 @@ def read_batch(model: Forecaster, X: Any, y: Any, classes: Any, sample_weight: A
         raise InputError(
             f"classes must be those of the first fit, {listing(model.classes_.tolist())}"
         )
-    y = outcome_column(y, len(rows))
-    other, event = y == model.classes_[:, None]
+    y, weight = outcomes_of(model, y, len(rows)), as_weights(sample_weight, len(rows))
+    return Window.of(rows, y, weight, model.n_rows_).latest(None)
+
+
+def outcomes_of(model: Forecaster, y: Any, n_rows: int) -> Floats:
+    """1 where y is the model's event. Later rows may well be all of one class."""
+    labels = outcome_column(y, n_rows).astype(object)
+    other, event = labels == model.classes_.astype(object)[:, None]
     if not (other | event).all():  # other spellings, or an error that names the row
-        event = code_as_trained(y, model.classes_.tolist())
-    weight = as_weights(sample_weight, len(rows))
-    return Window.of(rows, event.astype(float), weight, model.n_rows_).latest(None)
+        event = code_as_trained(y if hasattr(y, "name") else labels, model.classes_.tolist())
+    return event.astype(float)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,166 @@
+"""What the reports of a backtest and of an update share: scores over time, and the alarm."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pbie_bayes.checks.calibration import clustered_se
+from pbie_bayes.inputs.errors import counted
+from pbie_bayes.inputs.values import as_dates
+from pbie_bayes.metrics import coverage, interval_score, mean_width, score_forecasts
+from pbie_bayes.plots import running
+from pbie_bayes.plots.running import Result, forecasts_of, record_of, running_rows
+from pbie_bayes.report.calibration import FEW_ROWS, compared
+from pbie_bayes.report.page import Block, Section, Verdict, figure, number, table
+from pbie_bayes.results.tree import settings_of
+from pbie_bayes.streaming.alarm import THRESHOLD
+
+WIDE = (9.6, 3.0)
+
+
+def verdicts(result: Result, where: str) -> list[Verdict]:
+    """The model against each expert and the base rate, or its coverage, on the rows `where`."""
+    record = record_of(result)
+    y, weight = record["outcome"].to_numpy(), _weight(record)
+    if "prediction" in record and "lower" not in record:
+        error = np.average(np.abs(y - record["prediction"]), weights=weight)
+        return [
+            Verdict("scored", f"The mean absolute error on {where} is {number(error)}.", "neutral")
+        ]
+    if len(y) < FEW_ROWS:
+        return [Verdict("inconclusive", f"So far {counted(len(y), 'row')}: too few to judge by.")]
+    if "lower" in record:
+        return [_covers(record, settings_of(result)["confidence_level"], where)]
+    errors = forecasts_of(record).sub(y, axis=0) ** 2
+    brier = errors.apply(np.average, weights=weight)
+    return [
+        compared(
+            "The model",
+            f"the {rival}",
+            brier["model"],
+            brier[rival],
+            _standard_error((errors[rival] - errors["model"]).to_numpy(), record),
+            where,
+        )
+        for rival in errors.columns[1:]
+    ]
+
+
+def alarm(result: Result, raised: bool, when: float | None) -> Verdict:
+    """Whether the alarm was raised, and at what time if that is known."""
+    record = record_of(result)
+    forecaster = "probability" in record
+    if not raised:
+        sign = "are miscalibrated" if forecaster else "miss too often"
+        evidence = np.exp(float(record["log_evidence"][-1]))
+        return Verdict(
+            "calibrated",
+            f"No sign that the {'forecasts' if forecaster else 'intervals'} {sign}: the evidence "
+            f"is {evidence:.2g}, and it would take {THRESHOLD:g}.",
+            "good",
+        )
+    fault = "forecasts stopped being calibrated" if forecaster else "intervals missed too often"
+    at = ""
+    if when is not None:
+        day = (
+            np.datetime_as_string(as_dates(np.array([when]))[0], "D")
+            if settings_of(result).get("dates")
+            else None
+        )
+        at = f" by {day}" if day else f" by time {when:,.8g}"
+    return Verdict(
+        "alarm",
+        f"The {fault}{at}. Sound ones do this at most {1 / THRESHOLD:.0%} of the time, however "
+        "often they are checked. Look for a change in the data.",
+        "bad",
+    )
+
+
+def crossings(record: xr.Dataset) -> np.ndarray:
+    """The times at which the evidence rose through the threshold."""
+    above = record["log_evidence"].to_numpy() >= np.log(THRESHOLD)
+    return record["time"].to_numpy()[above & ~np.r_[False, above[:-1]]]
+
+
+def sections(result: Result) -> list[Section]:
+    """The scores over time, then calibration or coverage, then trust."""
+    record = record_of(result)
+    span = f"Each point is a mean of the last {running_rows(record.sizes['obs']):,} rows."
+    scores: list[Block] = [_scores(result)]
+    checks: list[Block] = []
+    if "probability" in record:
+        scores.append(figure(running.plot_running_score, result, caption=span, size=WIDE))
+        caption = (
+            "Were the model calibrated, about nine points in ten would lie on their grey bars."
+        )
+        checks.append(figure(running.plot_running_calibration, result, caption=caption))
+    else:
+        caption = "Each forecast was made before its response was known."
+        scores.append(figure(running.plot_running_forecasts, result, caption=caption, size=WIDE))
+    if "lower" in record:
+        checks.append(figure(running.plot_running_coverage, result, caption=span))
+    if "log_evidence" in record:
+        caption = "A likelihood ratio over ways and times of going wrong, drawn up to 10,000."
+        checks.append(figure(running.plot_alarm, result, caption=caption))
+    found = [Section("Scores", scores)]
+    if checks:
+        found.append(Section("Calibration" if "probability" in record else "Coverage", checks))
+    if "standing" in record:
+        caption = (
+            "The probability that the expert still helps, from how the forecasts with and without "
+            "them have fared. It scales their share of the forecast, through λ."
+        )
+        found.append(
+            Section("Trust", [figure(running.plot_standing, result, caption=caption, size=WIDE)])
+        )
+    return found
+
+
+def _weight(record: xr.Dataset) -> np.ndarray | None:
+    return record["weight"].to_numpy() if "weight" in record else None
+
+
+def _standard_error(values: np.ndarray, record: xr.Dataset) -> float:
+    """Of the mean, from √n runs of rows, since neighbours in time may move together."""
+    runs = np.arange(len(values)) // int(np.sqrt(len(values)))
+    return clustered_se(values, runs, _weight(record))
+
+
+def _covers(record: xr.Dataset, level: float, where: str) -> Verdict:
+    y, weight = record["outcome"], _weight(record)
+    covered = ((record["lower"] <= y) & (y <= record["upper"])).to_numpy() * 1.0
+    share = float(np.average(covered, weights=weight))
+    error = max(_standard_error(covered, record), np.sqrt(level * (1 - level) / len(y)))
+    text = f"The {100 * level:g}% intervals covered {share:.1%} of {where}."
+    if share < level - 2 * error:
+        return Verdict("falls short", text, "bad")
+    return Verdict("covers", text, "good")
+
+
+def _scores(result: Result) -> Block:
+    record = record_of(result)
+    y, weight = record["outcome"].to_numpy(), _weight(record)
+    if "probability" in record:
+        found = {
+            name: score_forecasts(y, p, sample_weight=weight)
+            for name, p in forecasts_of(record).items()
+        }
+        names = {
+            "brier": "Brier",
+            "log_loss": "Log loss",
+            "ece": "ECE",
+            "ece_floor": "ECE by chance",
+        }
+        frame = pd.DataFrame(found).T[list(names)].rename(columns=names).rename_axis("Forecaster")
+        caption = "Lower is better. An expert with no report on a row is given the base rate."
+        return table(frame, caption, formats={"Brier": ".4g"}, index=True)
+    scores = {"Mean absolute error": np.average(np.abs(y - record["prediction"]), weights=weight)}
+    if "lower" in record:
+        ends, level = (
+            np.c_[record["lower"], record["upper"]],
+            settings_of(result)["confidence_level"],
+        )
+        scores["Coverage"] = coverage(y, ends, sample_weight=weight)
+        scores["Mean width"] = mean_width(ends, sample_weight=weight)
+        scores["Interval score"] = interval_score(y, ends, level, sample_weight=weight)
+    return table(pd.DataFrame([scores]), formats={"Coverage": ".1%"})
