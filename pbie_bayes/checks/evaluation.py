@@ -58,7 +58,7 @@ def evaluate_forecaster[F: Forecaster](
         groups |= _explanations(model, as_table(X))
     record = {"estimator": type(model).__name__, **model.get_params(deep=False)}
     result = new_result("forecast", groups, record | dict(settings or {}), random_state)
-    result.attrs["summary"] = model.summary() if isinstance(model, PBIEForecaster) else ""
+    result.attrs["summary"] = model.summary() if isinstance(model, PBIEClassifier) else ""
     result.attrs |= {"n_rows": model.n_rows_, "n_eff": model.n_eff_}
     return model, result
 

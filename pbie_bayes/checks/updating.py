@@ -101,8 +101,9 @@ def running_record(model: Any) -> xr.Dataset:
     """What the model said of each row that `partial_fit` learned, just before it learned it.
 
     Over `obs`, the latest such rows in time order: `time`, `outcome`, `weight` and the alarm's
-    `log_evidence`. A forecaster adds `probability`, `base_rate`, and each `expert`'s `report` and
-    `standing`. A regressor adds its median as `prediction`, and the 90% `lower` and `upper`.
+    `log_evidence`. A forecaster adds `probability` and `base_rate`, and for each `expert` their
+    `report`, `standing` and `pull`, which is how far they moved the fitted model's forecast. A
+    regressor adds its median as `prediction`, and the 90% `lower` and `upper`.
     """
     experts, window = (
         [field.name for field in schema_of(model).experts],
@@ -115,7 +116,7 @@ def running_record(model: Any) -> xr.Dataset:
     record = xr.Dataset({k: ("obs", v) for k, v in (logged | {"outcome": window["y"]}).items()})
     if not experts:
         return record
-    both = {"report": window.rows.reports, "standing": window["trust"]}
+    both = {"report": window.rows.reports, "standing": window["standing"], "pull": window["pull"]}
     record = record.assign({name: (("obs", "expert"), values) for name, values in both.items()})
     return record.assign_coords(expert=experts)
 

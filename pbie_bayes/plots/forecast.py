@@ -32,7 +32,7 @@ def plot_effects(result: xr.DataTree, most: int = 15, ax: Axes | None = None) ->
     names = [
         f"{column[:18]} +{step:,.{max(0, 2 - int(np.log10(step)))}f}"
         if change.startswith("per ")
-        else f"{column[:14]}: {change}"
+        else f"{column[:18]}: {change}"
         for column, change, step in table[["column", "change", "step"]].itertuples(index=False)
     ]
     steps = table[["effect", "lower", "upper"]].mul(table["step"], axis=0).set_axis(names)

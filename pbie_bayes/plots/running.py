@@ -122,6 +122,18 @@ def plot_standing(result: Result, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def plot_pull(result: Result, ax: Axes | None = None) -> Axes:
+    """How far each expert moved the forecasts, over the latest rows."""
+    record = _having(result, "pull")
+    ax = _over_time(result, ax, "Their pull", "Change in the probability")
+    for name in record["expert"].to_numpy().tolist():
+        pull = _running(record["pull"].sel(expert=name).to_series())
+        _line(ax, record, pull, label=plain(name, 30), clip_on=False)
+    ax.set_ylim(bottom=0)
+    legend(ax)
+    return ax
+
+
 def _having(result: Result, name: str) -> xr.Dataset:
     if name not in (record := record_of(result)):
         raise InputError(f"This result has no {name!r} to draw.")

@@ -26,13 +26,15 @@ _BINS = {
 def verdicts(group: xr.DataTree) -> list[Verdict]:
     """Whether the first forecaster beats each of the others, and whether it is calibrated.
 
-    A column that gives the outcome away comes first, since it voids all the rest.
+    Of several experts, the best stands for all. A column that gives the outcome away comes first,
+    since it voids all the rest.
     """
     if group.sizes["obs"] < FEW_ROWS:
         few = Verdict("inconclusive", f"{scheme(group)} That is too little to judge by.")
         return [*_giveaways(group), few]
     scores = _over_forecasters(group)
-    rivals = [_comparison(group, scores, rival) for rival in scores.index[1:]]
+    experts = scores["brier"][scores.index.str.startswith(EXPERT)].sort_values()
+    rivals = [_comparison(group, scores, r) for r in scores.index[1:].drop(experts.index[1:])]
     return [*_giveaways(group), *rivals, _calibrated(scores.index[0], scores.iloc[0])]
 
 

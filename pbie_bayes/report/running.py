@@ -19,7 +19,7 @@ WIDE = (9.6, 3.0)
 
 
 def verdicts(result: Result, where: str) -> list[Verdict]:
-    """The model against each expert and the base rate, or its coverage, on the rows `where`."""
+    """The model against the best expert and the base rate, or its coverage, on the rows `where`."""
     record = record_of(result)
     y, weight = record["outcome"].to_numpy(), _weight(record)
     if "prediction" in record and "lower" not in record:
@@ -33,6 +33,7 @@ def verdicts(result: Result, where: str) -> list[Verdict]:
         return [_covers(record, settings_of(result)["confidence_level"], where)]
     errors = forecasts_of(record).sub(y, axis=0) ** 2
     brier = errors.apply(np.average, weights=weight)
+    rivals = [*brier.iloc[1:-1].nsmallest(1).index, "base rate"]
     return [
         compared(
             "The model",
@@ -42,7 +43,7 @@ def verdicts(result: Result, where: str) -> list[Verdict]:
             _standard_error((errors[rival] - errors["model"]).to_numpy(), record),
             where,
         )
-        for rival in errors.columns[1:]
+        for rival in rivals
     ]
 
 
@@ -107,12 +108,15 @@ def sections(result: Result) -> list[Section]:
         found.append(Section("Calibration" if "probability" in record else "Coverage", checks))
     if "standing" in record:
         caption = (
-            "The probability that the expert still helps, from how the forecasts with and without "
-            "them have fared. It scales their share of the forecast, through λ."
+            "Standing falls when hearing an expert has made the forecasts worse. It scales their "
+            "share of the forecast, through λ."
         )
-        found.append(
-            Section("Trust", [figure(running.plot_standing, result, caption=caption, size=WIDE)])
-        )
+        pull = f"An expert who adds nothing is ignored, and has no pull at any standing. {span}"
+        trust: list[Block] = [
+            figure(running.plot_standing, result, caption=caption),
+            figure(running.plot_pull, result, caption=pull),
+        ]
+        found.append(Section("Trust", trust))
     return found
 
 
@@ -153,7 +157,7 @@ def _scores(result: Result) -> Block:
         }
         frame = pd.DataFrame(found).T[list(names)].rename(columns=names).rename_axis("Forecaster")
         caption = "Lower is better. An expert with no report on a row is given the base rate."
-        return table(frame, caption, formats={"Brier": ".4g"}, index=True)
+        return table(frame, caption, formats={"Brier": "#.3g"}, index=True)
     scores = {"Mean absolute error": np.average(np.abs(y - record["prediction"]), weights=weight)}
     if "lower" in record:
         ends, level = (

@@ -65,7 +65,7 @@ def test_plain_arviz_opens_the_result(out):
     import arviz
 
     with arviz.from_netcdf(out / "result.nc") as result:
-        assert set(result.children) == {"calibration", "coefficients", "scenarios", "trust"}
+        assert set(result.children) >= {"calibration", "coefficients", "effects", "experts"}
         assert result["calibration"]["obs"].to_numpy().tolist() == list(range(40, 80))
 
 

@@ -28,9 +28,9 @@ def learn_rows(model: PBIEClassifier, X: Any, y: Any, classes: Any, sample_weigh
     """Move a fitted model on by some rows. An error leaves it as it was."""
     stream, n_rows = model.stream_, model.n_rows_
     new = read_batch(model, X, y, classes, sample_weight)
-    fitted, standing, doubts, trust = _hear(model, new)
-    drift = stream.drifting(new.rows, fitted)
-    new = new.assign(fitted=fitted, forecast=drift.mixed(fitted) if drift else fitted, trust=trust)
+    new, standing, doubts = _hear(model, new)
+    drift = stream.drifting(new.rows, new["fitted"])
+    new = new.assign(forecast=drift.mixed(new["fitted"]) if drift else new["fitted"])
     history, window, first = stream.recorded(new)
     bank, refitted = stream.bank, None
     if due := history.is_due(REFIT_SHARE):
@@ -53,27 +53,30 @@ def learn_rows(model: PBIEClassifier, X: Any, y: Any, classes: Any, sample_weigh
         model.t_latest_ = float(window["time"][-1])
 
 
-def _hear(model: PBIEClassifier, new: Window) -> tuple[Floats, Floats, Floats, Floats]:
-    """The fitted model's forecasts; the experts' new standing and doubts; and the standing by row.
+def _hear(model: PBIEClassifier, new: Window) -> tuple[Window, Floats, Floats]:
+    """The rows with their `fitted`, `standing` and `pull`; the experts' new standing and doubts.
 
     An expert's standing is the weight of the forecast with them against the forecast without.
     """
-    standing, y = model.standing_, new["y"]
-    doubts = new_errors(len(standing)) if model.stream_.doubts is None else model.stream_.doubts
+    standing, y, none = model.standing_, new["y"], new.rows.reports
     if not len(standing):
-        return (
-            model._fitted_probability(new.rows, standing[None])[0],
-            standing,
-            doubts,
-            new.rows.reports,
-        )
+        fitted = model._fitted_probability(new.rows, standing[None])[0]
+        return new.assign(fitted=fitted, standing=none, pull=none), standing, np.empty((0, 3))
     alone = np.eye(len(standing), dtype=bool)
-    trials = np.vstack([standing, np.where(alone, 1, standing), np.where(alone, 0, standing)])
-    p = model._fitted_probability(new.rows, trials)
-    given = np.abs(p[1:] + (y - 1)).reshape(2, len(standing), -1).T.copy()
-    weights, doubts = np.column_stack([standing, 1 - standing]), doubts.copy()
-    trust = follow_record(weights, doubts, _EVEN, given, y, new["weight"])
-    return p[0], weights[:, 0].copy(), doubts, trust
+    heard, unheard = np.where(alone, 1, standing), np.where(alone, 0, standing)
+    if len(standing) == 1:  # a standing scales the expert's share, so the forecast is linear in it
+        p = model._fitted_probability(new.rows, np.vstack([heard, unheard]))
+        fitted = p[1] + standing * (p[0] - p[1])
+    else:
+        fitted, *rest = model._fitted_probability(new.rows, np.vstack([standing, heard, unheard]))
+        p = np.array(rest)
+    p = p.reshape(2, len(standing), -1).T
+    before = model.stream_.doubts
+    doubts = new_errors(len(standing)) if before is None else before.copy()
+    weights, given = np.column_stack([standing, 1 - standing]), np.abs(p + (y - 1)[:, None, None])
+    by_row = follow_record(weights, doubts, _EVEN, given.copy(), y, new["weight"])
+    pull = np.abs(fitted[:, None] - p[:, :, 1])
+    return new.assign(fitted=fitted, standing=by_row, pull=pull), weights[:, 0].copy(), doubts
 
 
 def _fit(model: PBIEClassifier, window: Window) -> PBIEClassifier:

@@ -81,7 +81,7 @@ class Stream:
 
     The window's column `fitted` is the fitted model's forecast of each row, made without that row.
     Rows that `partial_fit` learned also have the `forecast` that was given before their outcome was
-    known, the `base_rate` and each expert's `trust` at the time, and the alarm's `log_evidence`.
+    known, the `base_rate`, each expert's `standing` and `pull`, and the alarm's `log_evidence`.
     """
 
     history: History
@@ -95,7 +95,8 @@ class Stream:
         window = Window.of(rows, y, weight, fitted=held_out).latest().without_strays()
         window = window.assign(fitted=np.nan_to_num(window["fitted"], nan=y.mean()))
         blank = dict.fromkeys(("forecast", "base_rate", "log_evidence"), np.nan * window["y"])
-        return cls(History(window.assign(**blank, trust=np.nan * window.rows.reports), len(y)))
+        blank |= dict.fromkeys(("standing", "pull"), np.nan * window.rows.reports)
+        return cls(History(window.assign(**blank), len(y)))
 
     def recorded(self, new: Window) -> tuple[History, Window, int]:
         """`History.add`, for rows that have their `forecast`, once the alarm has seen them."""
@@ -119,7 +120,7 @@ class Stream:
         times = np.union1d(time, window["time"][-1:])
         record = record.isel(time=np.maximum(time.searchsorted(times, "right") - 1, 0))
         latest = np.maximum(window["time"].searchsorted(times, "right") - 1, 0)
-        standing = np.nan_to_num(window["trust"][latest].max(axis=1), nan=1)
+        standing = np.nan_to_num(window["standing"][latest].max(axis=1), nan=1)
         record = record.assign(trust=record["trust"] * standing, standing=("time", standing))
         return record.assign_coords(time=as_dates(times) if schema.dates else times)
 
