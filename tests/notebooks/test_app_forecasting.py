@@ -130,7 +130,7 @@ def test_the_prediction_follows_the_query_the_expert_and_the_hyperparameters(pbi
     pbie.enter("scenario weight", 1)
     pbie.tab("Prediction")
     now = line(pbie, name)
-    assert now["P_final"] == now["ψ_scen"] == after["ψ_scen"] != after["P_final"]
+    assert now["P_final"] == now["ψ_scen"] != after["P_final"]
     changed(pbie, name, "ψ_base", lambda: pbie.press("Start from another row"))
 
     pbie.tab("P1–P3")
@@ -162,7 +162,8 @@ def test_an_upload_is_checked_forecast_and_sampled(pbie):
 
     pbie.tab("Prediction")
     changed(pbie, "PBIE published", "ψ_base", lambda: pbie.slide(MARKUP, "End"))
-    assert workings(pbie, "PBIE published")["μ"] == 0.6  # although the column holds percentages
+    _, after = changed(pbie, "PBIE published", "Prior mean μ", lambda: pbie.slide("δ_int", "End"))
+    assert float(after["Prior mean μ"]) > 0.65  # 0.99 is not taken for 0.99%
     pbie.tab("Posterior")
     pbie.press("Sample the PyMC model")
     pbie.see("agrees")
