@@ -63,7 +63,7 @@ class Mixture:
             for hearing, rows, inputs, own_standing in panel.hearings(
                 self.inputs, reports, psi, self.parts["evidence"], standing, ~newcomers
             ):
-                own = [Component(rows, w, m.belief(inputs)) for m, w in hearing.stack.carrying()]
+                own = hearing.components(rows, inputs)
                 mu[rows] = sum(part.weight * part.belief.p for part in own)
                 strength[rows], ece[rows], heard[rows] = hearing.kappa, hearing.ece, own_standing
                 readings += own

@@ -12,7 +12,7 @@ from scipy.special import expit
 from pbie_bayes.forecast import equations
 from pbie_bayes.forecast.base import selection
 from pbie_bayes.forecast.decay import decay_rate
-from pbie_bayes.forecast.default.beliefs import bounded_logit
+from pbie_bayes.forecast.default.beliefs import Component, bounded_logit
 from pbie_bayes.forecast.default.members import Weighting
 from pbie_bayes.forecast.default.policy import Policy
 from pbie_bayes.forecast.default.readings import (
@@ -46,6 +46,17 @@ class Hearing:
     """The κ at which κ / (n(x) + κ) averages ω, unless the record is too short for it."""
     ece: float
     """The expected calibration error of the held-out μ. λ is 1 less this."""
+    doubt: float = 0.0
+    """A short record cannot show how far the probability goes beyond an extreme report. So a
+    reading with log-odds f has `doubt` × f² more variance in an interval."""
+
+    def components(self, rows: Bools, inputs: Inputs) -> list[Component]:
+        """The readings of some rows, with their weights in μ."""
+        beliefs = [(weight, member.belief(inputs)) for member, weight in self.stack.carrying()]
+        return [
+            Component(rows, w, replace(b, variance=b.variance + self.doubt * b.log_odds**2))
+            for w, b in beliefs
+        ]
 
 
 @dataclass(frozen=True)
@@ -211,7 +222,8 @@ class Record:
         ece = expected_calibration_error(data.y, mu, sample_weight=data.mass(record))
         members = tuple(each.member for each in fitted)
         readings = Stack(members, within, counts[1:], prior[1:], weighting)
-        return Hearing(readings, share, float(counts[0]), float(kappa), float(ece)), mu
+        doubt = data.tuning.doubt_rows / (data.tuning.doubt_rows + float(mass.sum()))
+        return Hearing(readings, share, float(counts[0]), float(kappa), float(ece), doubt), mu
 
     def _worth(self, reports: Floats, p: Floats, without: Floats) -> Worth:
         data = self.data

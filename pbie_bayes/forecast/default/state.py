@@ -33,7 +33,7 @@ KINDS: dict[str, tuple[type, str]] = {
     "ensemble": (Ensemble, "start nodes roots probability"),
     "stack": (Stack, "members weights counts shares weighting"),
     "policy": (Policy, "member noise floor ceiling"),
-    "hearing": (Hearing, "stack share forecast_count kappa ece"),
+    "hearing": (Hearing, "stack share forecast_count kappa ece doubt"),
     "worth": (Worth, "reports pull brier log_score log_score_error"),
     "panel": (Panel, "experts policies margin bounds typical spoken silent worth"),
 }

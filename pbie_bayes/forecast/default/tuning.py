@@ -47,6 +47,9 @@ class Tuning:
     most_expert_share: float = 0.98
     """The most of a forecast that the readings can carry on average, which keeps κ finite."""
 
+    doubt_rows: float = 8.0
+    """After m reports, a reading's log-odds are in doubt by √(this / (this + m)) of themselves."""
+
     long_memory: float = 3.0
     """Scenarios with more to learn than the linear one get this many times its half-life."""
     fewest_rows: int = 25
