@@ -10,7 +10,7 @@ from pbie_bayes.forecast.default.beliefs import bounded_logit
 from pbie_bayes.forecast.default.layout import Layout
 from pbie_bayes.forecast.default.members import AnyMember, Member
 from pbie_bayes.forecast.default.stacking import Stack
-from pbie_bayes.forecast.default.terms import Columns, Curves, Inputs, Term
+from pbie_bayes.forecast.default.terms import Columns, Curves, Inputs, Squares, Term
 from pbie_bayes.forecast.default.trees import Ensemble, tree_inputs
 from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.inputs.records import UNSEEN
@@ -37,15 +37,18 @@ def scenario_effects(
     the members leave a remainder, which is shared in proportion to their sizes.
     """
     source, average = layout.encoder.source, average_row(layout, trees)
-    by_feature = np.zeros_like(inputs["features"])
+    by_feature, slopes = np.zeros_like(inputs["features"]), np.zeros(len(trees))
     effects = np.zeros((len(total), len(layout.schema.columns)))
     for member, weight in stack.carrying():
         if not isinstance(member, Member):
             effects += weight * _path_effects(member, inputs, source, effects.shape[1])
             continue
-        by_feature += weight * _feature_effects(member, trees, inputs, average)
+        own, own_slopes = _feature_effects(member, len(trees), inputs, average)
+        by_feature, slopes = by_feature + weight * own, slopes + weight * own_slopes
         if (levels := member.posterior.levels) is not None:
             effects[:, layout.code_source] += weight * levels.intercepts(inputs["codes"])
+    for ensemble, slope in zip(trees, slopes, strict=True):
+        by_feature += slope * ensemble.effects(inputs["features"])
     np.add.at(effects.T, source, by_feature.T)
     present = np.isin(np.arange(effects.shape[1]), np.r_[source, layout.code_source])
     return share_remainder(effects, total, np.abs(effects) + 1e-12 * present)
@@ -73,25 +76,29 @@ def share_remainder(effects: Floats, total: Floats, sizes: Floats) -> Floats:
 
 
 def _feature_effects(
-    member: Member, trees: Sequence[Ensemble], inputs: Inputs, average: Inputs
-) -> Floats:
-    """Rows by features: each one's part in the member's mean log-odds less the average row's."""
+    member: Member, n_trees: int, inputs: Inputs, average: Inputs
+) -> tuple[Floats, Floats]:
+    """Each feature's part, row by row, in the member's mean log-odds less the average row's; and
+    the member's slope on each ensemble, whose part is not in that."""
+    each_tree = tree_inputs(list(np.eye(n_trees))) if n_trees else {}
+    slopes = np.zeros(n_trees) + each_tree.get(member.model.offset or "", 0.0)
     effects, start = np.zeros_like(inputs["features"]), 0
     for term in member.model.terms:
         change = term.basis(inputs) - term.basis(average)
         coef = member.posterior.mean[start : (start := start + change.shape[1])]
-        if isinstance(term, Columns) and term.input == "trees":
-            for ensemble, slope in zip(trees, coef + 1 / len(trees), strict=True):  # and the offset
-                effects += slope * ensemble.effects(inputs["features"])
+        if isinstance(term, Columns) and term.input in each_tree:
+            slopes += term.basis(each_tree) @ coef
         elif (features := _features_of(term, effects.shape[1])) is not None:
             np.add.at(effects.T, features, (change * coef).T)
-    return effects
+    return effects, slopes
 
 
 def _features_of(term: Term, n_features: int) -> Ints | None:
     """The feature behind each column of a term; None for one that is constant over new rows."""
     if isinstance(term, Curves):
         return np.tile(term.positions, len(term.degrees))
+    if isinstance(term, Squares):
+        return term.positions
     if isinstance(term, Columns):
         return np.arange(n_features) if term.positions is None else term.positions
     return None

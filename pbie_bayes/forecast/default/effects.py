@@ -137,7 +137,10 @@ def giveaways(
     ]
     for column, codes in (*labelled, *zip(layout.code_source, inputs["codes"].T, strict=True)):
         errors.append(
-            (column, np.minimum(np.bincount(codes, events), np.bincount(codes, others)).sum())
+            (
+                column,
+                np.minimum(np.bincount(codes + 1, events), np.bincount(codes + 1, others)).sum(),
+            )
         )
     group = layout.schema.group and layout.schema.group.position
     found = sorted(

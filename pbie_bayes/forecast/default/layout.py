@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,12 +18,14 @@ from pbie_bayes.inputs.schema import Schema
 
 @dataclass(frozen=True)
 class Layout:
-    """The features of `encoder`, and codes for the `pooled` columns and then the group."""
+    """The features of `encoder`, and codes for the `pooled` and `valued` columns and the group."""
 
     schema: Schema
     encoder: Encoder
     pooled: Ints
     """Positions among the schema's columns of labels."""
+    valued: tuple[tuple[int, Floats], ...] = ()
+    """Numeric columns that act as labels too, as a shop's number does: position and values."""
 
     @classmethod
     def learn(cls, rows: Records, counts: Floats, most_indicators: int) -> tuple[Layout, Inputs]:
@@ -38,16 +41,25 @@ class Layout:
     def inputs(self, rows: Records, features: Floats | None = None) -> Inputs:
         """`features`, `codes`, and the `age` of a new row, which is 0."""
         codes = rows.codes[:, self.pooled]
+        for j, values in self.valued:
+            place = np.minimum(values.searchsorted(rows.numbers[:, j]), len(values) - 1)
+            codes = np.column_stack(
+                [codes, np.where(values[place] == rows.numbers[:, j], place, UNSEEN)]
+            )
         if self.schema.group is not None:
             group = np.full(len(rows), UNSEEN) if rows.group is None else rows.group
             codes = np.column_stack([codes, group])
         features = self.encoder.transform(rows) if features is None else features
         return {"features": features, "codes": codes, "age": np.zeros(len(rows))}
 
-    @property
+    @cached_property
     def coded(self) -> list[Field]:
         """The field of each column of `codes`."""
-        return [*(self.schema.labelled[k] for k in self.pooled), *filter(None, [self.schema.group])]
+        fields = [self.schema.labelled[k] for k in self.pooled]
+        for j, values in self.valued:
+            labels = tuple(f"{value:.12g}" for value in values)
+            fields.append(replace(self.schema.numeric[j], labels=labels, spellings=labels))
+        return [*fields, *filter(None, [self.schema.group])]
 
     @property
     def sizes(self) -> Ints:

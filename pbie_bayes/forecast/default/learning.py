@@ -10,7 +10,7 @@ import numpy as np
 
 from pbie_bayes.forecast.base import HalfLife, selection, times
 from pbie_bayes.forecast.decay import NEGLIGIBLE, decay_rate, decay_weights, present_time
-from pbie_bayes.forecast.default import custom, scenarios
+from pbie_bayes.forecast.default import custom, scenarios, screen
 from pbie_bayes.forecast.default.beliefs import bounded_logit, match_beta
 from pbie_bayes.forecast.default.effects import giveaways
 from pbie_bayes.forecast.default.half_life import choose_half_life
@@ -74,7 +74,8 @@ class StackLearner(PBIEForecaster):
         as_real(self.kappa, "kappa", 0)
         recipes = custom.named_recipes(self.scenarios)
         merged, distinct, data = self._decay_and_encode(rows, y, merge(rows, y, sample_weight))
-        fitted = self._fit_scenarios(data, recipes)
+        data, linear = self._fit_linear(data, distinct)
+        fitted = self._fit_scenarios(data, linear, recipes)
         shares = scenarios.prior_shares([each.member.name for each in fitted], self.tuning)
         self.stack_ = data.stack(fitted, shares, data.weighting(self.half_life_))
         psi, evidence = match_beta([each.held_out for each in fitted], self.stack_.weights)
@@ -93,9 +94,9 @@ class StackLearner(PBIEForecaster):
         self.held_out_ = {
             name: np.r_[each, np.nan][merged.index] for name, each in held_out.items()
         }
-        linear = fitted[0].member
-        self.intercept_sd_, self.l2_ = float(linear.sd[0]), float(linear.sd[-1] ** -2)
-        self.posterior_ = linear.posterior
+        sd = np.asarray(linear.member.sd)
+        self.intercept_sd_, self.l2_ = float(sd[0]), float(sd[-1] ** -2)
+        self.posterior_ = linear.member.posterior
 
     def _decay_and_encode(
         self, rows: Records, y: Floats, merged: Merged
@@ -140,12 +141,28 @@ class StackLearner(PBIEForecaster):
             data = replace(data, inputs=data.inputs | held_out)
         return merged, data
 
-    def _fit_scenarios(self, data: TrainingRows, recipes: dict[str, Any]) -> list[Fitted]:
-        linear, source = scenarios.fit_linear(data, self.half_life_), self.encoder_.source
+    def _fit_linear(self, data: TrainingRows, rows: Records) -> tuple[TrainingRows, Fitted[Member]]:
+        """The linear scenario, fitted again if its residuals show numbers that act as labels."""
+        linear = scenarios.fit_linear(data, self.half_life_)
+        if self.scenarios is None:
+            return data, linear
+        valued = screen.label_like(
+            rows.numbers, *data.residuals(linear), data.counts, self.tuning.value_screen
+        )
+        if not valued:
+            return data, linear
+        self.layout_ = replace(self.layout_, valued=valued)
+        codes = self.layout_.inputs(rows, data.inputs["features"])["codes"]
+        data = replace(data, inputs=data.inputs | {"codes": codes}, sizes=self.layout_.sizes)
+        return data, scenarios.fit_linear(data, self.half_life_)
+
+    def _fit_scenarios(
+        self, data: TrainingRows, linear: Fitted[Member], recipes: dict[str, Any]
+    ) -> list[Fitted]:
         fitted: list[Fitted] = [linear]
         self.trees_ = ()
         if self.scenarios is not None:
-            rivals, self.trees_ = scenarios.fit_rivals(data, linear, source)
+            rivals, self.trees_ = scenarios.fit_rivals(data, linear, self.encoder_.source)
             fitted += rivals
         for name, recipe in recipes.items():
             if hasattr(recipe, "fit"):
@@ -196,6 +213,7 @@ class StackLearner(PBIEForecaster):
     def _own_state(self) -> State:
         return {
             "pooled": self.layout_.pooled,
+            "valued": [list(each) for each in self.layout_.valued],
             "bounds": self.bounds_,
             "half_life": self.half_life_,
             "expert_half_life": self.expert_half_life_,
@@ -211,7 +229,8 @@ class StackLearner(PBIEForecaster):
         }
 
     def _restore(self, state: State) -> None:
-        self.layout_ = Layout(self.schema_, self.encoder_, state["pooled"])
+        valued = tuple((j, values) for j, values in state["valued"])
+        self.layout_ = Layout(self.schema_, self.encoder_, state["pooled"], valued)
         self.half_life_, self.expert_half_life_ = state["half_life"], state["expert_half_life"]
         self.bounds_, self.unit_weight_ = state["bounds"], state["unit_weight"]
         self.stack_, self.trees_ = from_plain(state["stack"]), from_plain(state["trees"])

@@ -47,16 +47,14 @@ class Hearing:
     ece: float
     """The expected calibration error of the held-out μ. λ is 1 less this."""
     doubt: float = 0.0
-    """A short record cannot show how far the probability goes beyond an extreme report. So a
-    reading with log-odds f has `doubt` × f² more variance in an interval."""
+    """A short record cannot show how far the probability goes beyond an extreme report. So in an
+    interval, each reading has `doubt` × (the mean log-odds said)² more variance."""
 
     def components(self, rows: Bools, inputs: Inputs) -> list[Component]:
         """The readings of some rows, with their weights in μ."""
         beliefs = [(weight, member.belief(inputs)) for member, weight in self.stack.carrying()]
-        return [
-            Component(rows, w, replace(b, variance=b.variance + self.doubt * b.log_odds**2))
-            for w, b in beliefs
-        ]
+        more = self.doubt * inputs.get("mean said", 0.0) ** 2
+        return [Component(rows, w, replace(b, variance=b.variance + more)) for w, b in beliefs]
 
 
 @dataclass(frozen=True)

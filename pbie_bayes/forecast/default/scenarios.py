@@ -5,10 +5,12 @@ linear        every feature, with one learned penalty
 curved        also each continuous feature's rank and two turning terms
 sparse        a learned penalty for each column, so that a few strong ones can stand out
 trend         under decay only: coefficients that move in a straight line, read off at today
-interactions  the held-out forecasts of tree ensembles, corrected by a linear term
+interactions  the held-out log-odds of three tree ensembles, beside the curved scenario's terms
+forest        those of the two forests among them, almost as they are
 ============  ==========================================================================
 
-Each also has a random intercept for every group, and for every label of a column that has many.
+All but the last also have a random intercept for every group, and for every label of a
+column that has many.
 """
 
 from __future__ import annotations
@@ -20,17 +22,21 @@ import numpy as np
 from pbie_bayes.forecast.decay import decay_rate
 from pbie_bayes.forecast.default.members import Member, Model, Weighting
 from pbie_bayes.forecast.default.screen import missing_terms
+from pbie_bayes.forecast.default.stacking import outcome_probabilities
 from pbie_bayes.forecast.default.terms import Columns, Inputs, Intercept, Trend, learn_curves
 from pbie_bayes.forecast.default.training import Fitted, TrainingRows
-from pbie_bayes.forecast.default.trees import FOLDS, Ensemble, Grower, tree_inputs
+from pbie_bayes.forecast.default.trees import Ensemble, Grower, tree_inputs
 from pbie_bayes.forecast.default.tuning import Tuning
 from pbie_bayes.inputs.arrays import Floats, Ints
 
-BUILT_IN = ("linear", "curved", "sparse", "trend", "interactions")
+BUILT_IN = ("linear", "curved", "sparse", "trend", "interactions", "forest")
 
 FEW_ROWS = 2_000
 """With more, the curved scenario is fitted only if a score test asks for it, and the sparse one
 only if there is a feature for every hundred rows."""
+
+FEWEST_UNITS = 10
+"""Rows, groups or stretches of time that trees need, to be scored on others than their own."""
 
 MOST_TRENDS = 500
 """The trend scenario doubles the coefficients, so a table with more features goes without."""
@@ -38,7 +44,11 @@ MOST_TRENDS = 500
 
 def prior_shares(names: list[str], tuning: Tuning) -> Floats:
     """The prior odds of each scenario. A user's own counts as much as the linear one."""
-    shares = {"sparse": tuning.sparse_share, "interactions": tuning.tree_share}
+    shares = {
+        "sparse": tuning.sparse_share,
+        "interactions": tuning.tree_share,
+        "forest": tuning.tree_share,
+    }
     return np.array([shares.get(name, 1.0) for name in names])
 
 
@@ -58,38 +68,51 @@ def fit_rivals(
     tuning, model, features = data.tuning, linear.member.model, data.inputs["features"]
     (n, d), half_life = features.shape, model.weighting.half_life
     patient = data.weighting(half_life and half_life * tuning.long_memory)
-    each, p = data.each(model.weighting), linear.held_out.p
-    mass = data.counts * each
-    curves, products = missing_terms(
-        features, linear.member.posterior.mean[1:], mass * (data.y - p), mass * each * p * (1 - p)
-    )
+    slopes = linear.member.posterior.mean[1:]
+    curves, products = missing_terms(features, slopes, *data.residuals(linear))
 
-    models = {}
+    fitted, additive, skewed = [], model, False
     if d and (n <= FEW_ROWS or curves > 0):
         sample = features[:: 1 + n // 10_000]
         bent = learn_curves(sample, tuning.slope_scale, tuning.turn_scale, tuning.skew)
-        models["curved"] = replace(model, terms=(*model.terms, *bent), weighting=patient)
+        additive = replace(model, terms=(*model.terms, *bent), weighting=patient)
+        fitted.append(data.fit("curved", additive, linear.held_out))
+        scored = outcome_probabilities([fitted[0].held_out.p, linear.held_out.p], data.y)
+        curves = max(curves, np.log(scored[0] / scored[1]) @ data.mass(model.weighting))
+        skewed = len(bent[0].positions) > 0
     if d and (n <= FEW_ROWS or n <= 100 * d) and linear.member.sd is not None:
         groups = np.unique(source, return_inverse=True)[1]
-        slopes = Columns(0.8 * float(linear.member.sd[-1]), "features", groups=groups)
-        models["sparse"] = replace(model, terms=(model.terms[0], slopes))
+        own = Columns(0.8 * float(linear.member.sd[-1]), "features", groups=groups)
+        fitted.append(
+            data.fit("sparse", replace(model, terms=(model.terms[0], own)), linear.held_out)
+        )
     if half_life and data.inputs["age"].max() > half_life and d <= MOST_TRENDS:
-        trend = Trend(tuning.slope_scale, decay_rate(patient.half_life))
-        models["trend"] = replace(model, terms=(*model.terms, trend), weighting=patient)
-    fitted = [data.fit(name, rival, linear.held_out) for name, rival in models.items()]
+        terms = *model.terms, Trend(tuning.slope_scale, decay_rate(patient.half_life))
+        fitted.append(
+            data.fit("trend", replace(model, terms=terms, weighting=patient), linear.held_out)
+        )
 
+    # On few rows the tests have little power, and trees tend to pay where features are skewed.
+    promising = max(curves, products) > tuning.screen or (skewed and n <= tuning.unscreened_rows)
     units = data.counts.sum() if data.units is None else len(np.unique(data.units))
-    if max(curves, products) < tuning.screen or units < 2 * FOLDS:
+    if not promising or units < FEWEST_UNITS:
         return fitted, ()
-    ensembles, inputs, doubt = grow_trees(data, patient)
-    terms = (
-        Intercept(tuning.correction_scale),
-        Columns(tuning.correction_scale, "trees"),
-        Columns(tuning.tree_scale, "features"),
-    )
-    model = Model(terms, patient, "mean tree", level_scale=data.level_scale, doubt=doubt)
-    fitted.append(replace(data, inputs=data.inputs | inputs).fit("interactions", model))
-    return fitted, ensembles
+    members, ensembles = _fit_with_trees(data, replace(additive, weighting=patient))
+    return fitted + members, ensembles
+
+
+def _fit_with_trees(
+    data: TrainingRows, additive: Model
+) -> tuple[list[Fitted[Member]], tuple[Ensemble, ...]]:
+    tuning, weighting = data.tuning, additive.weighting
+    ensembles, inputs, doubt = grow_trees(data, weighting)
+    data = replace(data, inputs=data.inputs | inputs)
+    corrections = (replace(term, scale=tuning.tree_scale * term.scale) for term in additive.terms)
+    terms = *corrections, Columns(tuning.correction_scale, "trees")
+    joint = replace(additive, terms=terms, offset="trees' guess", doubt=doubt)
+    recalibration = Intercept(tuning.forest_scale), Columns(tuning.forest_scale, "mean forest")
+    forest = Model(recalibration, weighting, "mean forest", doubt=doubt)
+    return [data.fit("interactions", joint), data.fit("forest", forest)], ensembles
 
 
 def grow_trees(
@@ -100,6 +123,8 @@ def grow_trees(
     X = np.ascontiguousarray(data.inputs["features"][rows].T)
     grower = Grower(X, data.y[rows], weights, units, data.tuning)
     *boosted, doubt = grower.boosted()
-    ensembles, held_out = zip(boosted, grower.forest(1.0, 3, 2), strict=True)
+    ensembles, held_out = zip(
+        boosted, grower.forest(1.0, 3, 2), grower.forest(0.5, 0, 4), strict=True
+    )
     means = [np.bincount(rows, each) / np.bincount(rows) for each in held_out]
     return ensembles, tree_inputs(means), doubt

@@ -5,10 +5,12 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import logsumexp
 
-from pbie_bayes.forecast.posterior.logistic import BLOCK
+from pbie_bayes.forecast.posterior.logistic import BLOCK, covariance, gram, with_intercept
 from pbie_bayes.inputs.arrays import Floats
 
-MOST_FEATURES = 100
+PARTS = 10
+
+MOST_FEATURES = 40
 """Of a wider table, only those with the largest slopes are tested."""
 
 
@@ -22,39 +24,66 @@ def missing_terms(
     alternatives are that one of them matters much, and that all matter a little.
     """
     chosen = np.sort(np.argsort(-np.abs(slopes), kind="stable")[:MOST_FEATURES])
-    d = len(chosen)
-    sample = np.clip(features[:: 1 + len(features) // BLOCK, chosen], -2.5, 2.5)
-    centre, scale = sample.mean(axis=0), sample.std(axis=0) + 1e-9
-    u = (sample - centre) / scale
-    skewness, kurtosis = (u**3).mean(axis=0), (u**4).mean(axis=0)
-    pairs, pair_variance = np.zeros((2, d, d))
-    curves, curve_variance = np.zeros((2, 3, d))
-    for i in range(0, len(features), BLOCK):
-        r, v, raw = (
-            residual[i : i + BLOCK],
-            variance[i : i + BLOCK],
-            features[i : i + BLOCK, chosen],
-        )
-        clipped = np.clip(raw, -2.5, 2.5)
-        u = (clipped - centre) / scale
+    weight, every = variance / (variance.sum() + 1e-300), 1 + len(features) // BLOCK
+    centre = (weight @ features)[chosen]
+    d, upper = len(chosen), np.triu_indices(len(chosen), 1)
+
+    def bases(raw: Floats) -> tuple[Floats, Floats]:
+        u = np.clip(raw, -2.5, 2.5) - np.clip(centre, -2.5, 2.5)
         square = u * u
+        return u, np.hstack([square, square * u, raw - u])
+
+    pairs, curves, linear = np.zeros((d, d)), np.zeros(3 * d), np.r_[residual.sum(), np.zeros(d)]
+    for i in range(0, len(features), BLOCK):
+        r, raw = residual[i : i + BLOCK], features[i : i + BLOCK, chosen]
+        u, bent = bases(raw)
         pairs += (u.T * r) @ u
-        pair_variance += (square.T * v) @ square
-        for k, term in enumerate(
-            (square - skewness * u - 1, u * (square - kurtosis), raw - clipped)
-        ):
-            curves[k] += r @ term
-            curve_variance[k] += v @ (term * term)
-    upper = np.triu_indices(d, 1)
-    return _evidence(curves, curve_variance), _evidence(pairs[upper], pair_variance[upper])
+        curves += r @ bent
+        linear[1:] += r @ raw
+
+    # On a sample, each term's variance and its regression on the linear terms, which is taken out.
+    raw, v = features[::every, chosen], variance[::every]
+    v = v * variance.sum() / (v.sum() + 1e-300)
+    (u, bent), X = bases(raw), with_intercept(raw)
+    inverse = covariance(gram(X, v), np.ones(d + 1))
+
+    def evidence(score: Floats, terms: Floats) -> float:
+        cross = (X.T * v) @ terms
+        slope, whole = inverse @ cross, v @ terms**2
+        left = whole - (slope * cross).sum(axis=0)
+        tested = left > np.maximum(0.02 * whole, 0.25)
+        return _evidence((score - linear @ slope)[tested] ** 2 / left[tested])
+
+    return evidence(curves, bent), evidence(pairs[upper], u[:, upper[0]] * u[:, upper[1]])
 
 
-def _evidence(score: Floats, variance: Floats) -> float:
+def label_like(
+    numbers: Floats, residual: Floats, variance: Floats, counts: Floats, threshold: float
+) -> tuple[tuple[int, Floats], ...]:
+    """The column, if any, whose equal values most clearly share more than a curve explains.
+
+    The statistic is the score for the variance of random intercepts, on residuals less their mean
+    in each tenth of the column. Each row stands for `counts` observations.
+    """
+    head = np.sort(numbers[:: 1 + len(numbers) // BLOCK], axis=0)
+    distinct = 1 + np.count_nonzero(np.diff(head, axis=0) > 0, axis=0)
+    found = []
+    for j in np.flatnonzero((distinct > 2 * PARTS) & (np.diff(head, axis=0) == 0).any(axis=0)):
+        known = ~np.isnan(numbers[:, j])
+        values, code = np.unique(numbers[known, j], return_inverse=True)
+        r, v, c = residual[known], variance[known] + 1e-300, counts[known]
+        part = (PARTS * np.bincount(code).cumsum() // (len(code) + 1))[code]
+        r = r - v * np.bincount(part, r)[part] / np.bincount(part, v)[part]
+        same, spread = (np.square(np.bincount(code, a)).sum() - a @ (a / c) for a in (r, v))
+        if spread > 1 and same > threshold * np.sqrt(2 * spread):
+            found.append((same / np.sqrt(spread), int(j), values))
+    return tuple((j, values) for _, j, values in sorted(found, reverse=True)[:1])
+
+
+def _evidence(z2: Floats) -> float:
     """Each alternative multiplies the variance of z, which is 1 if nothing is missing."""
-    tested = variance > 1e-6
-    if not tested.any():
+    if len(z2) == 0:
         return -np.inf
-    z2 = score[tested] ** 2 / variance[tested]
 
     def log_factor(inflation: float) -> Floats:
         return (z2 * (1 - 1 / inflation) - np.log(inflation)) / 2

@@ -76,6 +76,19 @@ class Curves:
 
 
 @dataclass(frozen=True)
+class Squares:
+    """(x² − 1) / √2 of some features, held within their `bounds`. Unlike a rank, it keeps turning
+    in the tails."""
+
+    scale: float
+    positions: Ints
+    bounds: Floats
+
+    def basis(self, inputs: Inputs) -> Floats:
+        return (np.clip(inputs["features"][:, self.positions], *self.bounds) ** 2 - 1) / np.sqrt(2)
+
+
+@dataclass(frozen=True)
 class Trend:
     """The intercept and the features, times the row's age × `rate`. New rows have age 0."""
 
@@ -87,7 +100,7 @@ class Trend:
         return np.hstack([age, inputs["features"] * age])
 
 
-type Term = Intercept | Columns | Curves | Trend
+type Term = Intercept | Columns | Curves | Squares | Trend
 
 
 def take(inputs: Inputs, rows: np.ndarray | slice) -> Inputs:
@@ -97,10 +110,11 @@ def take(inputs: Inputs, rows: np.ndarray | slice) -> Inputs:
 
 def learn_curves(
     features: Floats, monotone_scale: float, turn_scale: float, skew: float
-) -> tuple[Curves, Curves]:
+) -> tuple[Curves, Curves, Squares]:
     """The monotone and the turning terms of the features that have more than two values.
 
-    Only features that are clearly not normal get the first, for it would copy the others.
+    Only features that are clearly not normal get the first, for it would copy the others, and
+    only the rest get a square.
     """
     n, ordered = len(features), np.sort(features.T)
     columns = np.flatnonzero(np.count_nonzero(np.diff(ordered), axis=1) > 1)
@@ -117,6 +131,7 @@ def learn_curves(
     return (
         Curves(monotone_scale, (1,), positions[skewed], knots[skewed], ranks[skewed]),
         Curves(turn_scale, (2, 3), positions, knots, ranks),
+        Squares(turn_scale, positions[~skewed], knots[~skewed][:, [0, -1]].T),
     )
 
 

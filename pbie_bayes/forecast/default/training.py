@@ -134,6 +134,11 @@ class TrainingRows:
         )
         return member, fit.cavities
 
+    def residuals(self, fitted: Fitted[Member]) -> tuple[Floats, Floats]:
+        """Each row's weighted held-out y − p, and its variance if the member is right."""
+        each, p = self.each(fitted.member.model.weighting), fitted.held_out.p
+        return self.counts * each * (self.y - p), self.counts * each**2 * p * (1 - p)
+
     def stack(self, fitted: list[Fitted], shares: Floats, weighting: Weighting) -> Stack:
         """The stack of some members of these rows."""
         held_out = [each.held_out.p for each in fitted]

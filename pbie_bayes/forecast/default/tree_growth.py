@@ -17,6 +17,13 @@ FEATURE, CUT, LEFT, VALUE = range(4)
 """The columns of a node. A leaf has the feature −1, and the right child follows the left."""
 
 
+@njit(inline="always")
+def _uniform(state: np.uint64) -> tuple[np.uint64, float]:
+    """Knuth's 64-bit linear congruential generator. NumPy's would double the time of a tree."""
+    state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return state, np.int64(state >> np.uint64(11)) * 2.0**-53
+
+
 @njit(cache=True, fastmath={"reassoc", "contract"})
 def grow(
     X: Floats,
@@ -28,39 +35,45 @@ def grow(
     retries: int,
     ridge: float,
     fewest: int,
-    rng: np.random.Generator,
+    seed: int,
 ) -> Floats:
     """One tree of Newton steps Σ gradient / (Σ hessian + ridge) on `rows`, which it reorders.
 
-    A node of at least `fewest` rows takes the best of `tries` random cuts of random features, and
+    A node of at least `fewest` rows and both outcomes takes the best of `tries` random cuts of random features, and
     of `retries` more of the best feature.
     """
     nodes, used = np.zeros((2 * min(len(rows), 2**depth) + 1, 4)), 1
-    g, h = gradient[rows], hessian[rows]
-    pending = [(0, 0, len(rows), 0)]
+    g, h = np.empty(len(rows)), np.empty(len(rows))
+    for i, row in enumerate(rows):
+        g[i], h[i] = gradient[row], hessian[row]
+    state, pending = np.uint64(seed), [(0, 0, len(rows), 0)]
     while pending:
         node, start, stop, level = pending.pop()
-        own, own_g, own_h = rows[start:stop], g[start:stop], h[start:stop]
-        total_g, total_h = own_g.sum(), own_h.sum()
+        size, total_g, total_h, purity = stop - start, 0.0, 0.0, 0.0
+        for i in range(start, stop):
+            total_g, total_h, purity = total_g + g[i], total_h + h[i], purity + abs(g[i])
         nodes[node, FEATURE], nodes[node, VALUE] = -1, total_g / (total_h + ridge)
-        if level == depth or len(own) < fewest:
+        if level == depth or size < fewest or abs(total_g) > (1 - 1e-9) * purity:
             continue
         best, feature, cut = -1.0, -1, 0.0
         for attempt in range(tries + retries):
-            j = int(rng.random() * len(X)) if attempt < tries or feature < 0 else feature
-            x = X[j]
-            one = other = x[own[int(rng.random() * len(own))]]
-            for _ in range(8):
-                other = x[own[int(rng.random() * len(own))]]
+            state, u = _uniform(state)
+            j = int(u * len(X)) if attempt < tries or feature < 0 else feature
+            state, u = _uniform(state)
+            one = other = X[j, rows[start + int(u * size)]]
+            for _ in range(min(8, 2 * size)):
+                state, u = _uniform(state)
+                other = X[j, rows[start + int(u * size)]]
                 if other != one:
                     break
             if other == one:
                 continue
-            at, left_g, left_h = one + (other - one) * (0.05 + 0.9 * rng.random()), 0.0, 0.0
-            for i in range(len(own)):
-                below = x[np.uintp(own[i])] <= at
-                left_g += own_g[i] * below
-                left_h += own_h[i] * below
+            state, u = _uniform(state)
+            at, left_g, left_h = one + (other - one) * (0.05 + 0.9 * u), 0.0, 0.0
+            for i in range(np.uintp(start), np.uintp(stop)):
+                below = X[j, np.uintp(rows[i])] <= at
+                left_g += g[i] * below
+                left_h += h[i] * below
             gain = left_g**2 / (left_h + ridge)
             gain += (total_g - left_g) ** 2 / (total_h - left_h + ridge)
             if gain > best * (1 + 1e-9) + 1e-12:  # rounding must not settle a tie
@@ -79,7 +92,7 @@ def grow(
         pending.append((used, start, middle, level + 1))
         pending.append((used + 1, middle, stop, level + 1))
         used += 2
-    return nodes[:used].copy()
+    return nodes[:used]
 
 
 @njit(cache=True)

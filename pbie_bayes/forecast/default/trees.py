@@ -64,9 +64,17 @@ class Ensemble:
 
 
 def tree_inputs(log_odds: Sequence[Floats]) -> Inputs:
-    """What members read of the ensembles' forecasts."""
+    """What members read of the ensembles' forecasts: all are linear in them.
+
+    The first is boosted, and the rest are forests. Their guess is shrunk, to leave the additive
+    terms a part.
+    """
     each = np.column_stack(log_odds)
-    return {"trees": each, "mean tree": each.mean(axis=1)}
+    return {
+        "trees": each,
+        "trees' guess": 0.8 * each.mean(axis=1),
+        "mean forest": each[:, 1:].mean(axis=1),
+    }
 
 
 @dataclass(frozen=True)
@@ -95,7 +103,18 @@ class Grower:
             inside = (rng.random(self.units.max() + 1) < 0.75)[self.units]
             rows = self._sample(np.flatnonzero(inside), 1.0, rng)
             trees.append(
-                grow(self.X, rows, residual, self.weights, 14, cuts, retries, 0.1, fewest, rng)
+                grow(
+                    self.X,
+                    rows,
+                    residual,
+                    self.weights,
+                    14,
+                    cuts,
+                    retries,
+                    0.1,
+                    fewest,
+                    rng.integers(2**62),
+                )
             )
             out = np.flatnonzero(~inside)
             total[out] += evaluate(self.X.take(out, axis=1), trees[-1], _ROOT)
@@ -119,7 +138,18 @@ class Grower:
                 p, rows = expit(own), self._sample(seen, 0.6, rng)
                 slope, curvature = self.weights * (y - p), self.weights * p * (1 - p)
                 trees.append(
-                    grow(self.X, rows, slope, curvature, tuning.depth, len(self.X), 6, 1.0, 4, rng)
+                    grow(
+                        self.X,
+                        rows,
+                        slope,
+                        curvature,
+                        tuning.depth,
+                        len(self.X),
+                        6,
+                        1.0,
+                        4,
+                        rng.integers(2**62),
+                    )
                 )
                 own += tuning.learning_rate * evaluate(self.X, trees[-1], _ROOT)
             if (score := self.weights @ log_likelihood(log_odds[fold, np.arange(n)], y)) > best:

@@ -28,27 +28,33 @@ class Tuning:
     """The departure from normality beyond which a feature's rank is a term too."""
 
     screen: float = 1.0
-    """The log Bayes factor that products of features need before trees are grown."""
+    """The log Bayes factor that curves or products of features need before trees are grown."""
+    unscreened_rows: int = 500
+    """Up to this many rows, a skewed feature is reason enough."""
     depth: int = 6
     """Of a boosted tree."""
     learning_rate: float = 0.15
-    forest_size: int = 100
-    tree_scale: float = 0.1
-    """Of the slopes of the features, beside the trees' forecasts."""
+    forest_size: int = 60
+    tree_scale: float = 0.3
+    """The scales of the additive terms beside the trees, as a fraction of their own."""
+    forest_scale: float = 0.03
+    """Of the recalibration of the forests."""
+    value_screen: float = 4.0
+    """The score statistic at which the values of a numeric column are labels too."""
 
-    tree_share: float = 2.0
+    tree_share: float = 3.0
     sparse_share: float = 0.03
     face_value_share: float = 4.0
     recalibrated_share: float = 2.0
-    temper: float = 0.6
+    temper: float = 0.5
     """Log scores are noisy, so the prior on a stack's weights counts them at this rate."""
-    prior_rows: float = 10.0
+    prior_rows: float = 15.0
     """The strength of that prior."""
     most_expert_share: float = 0.98
     """The most of a forecast that the readings can carry on average, which keeps κ finite."""
 
-    doubt_rows: float = 8.0
-    """After m reports, a reading's log-odds are in doubt by √(this / (this + m)) of themselves."""
+    doubt_rows: float = 20.0
+    """After m reports, a report's log-odds are in doubt by √(this / (this + m)) of themselves."""
 
     long_memory: float = 3.0
     """Scenarios with more to learn than the linear one get this many times its half-life."""

@@ -51,20 +51,19 @@ class Levels:
         return self.variance + np.einsum("ij,ij->i", self.coupling @ cov, self.coupling)
 
 
-def indicators(codes: Ints, sizes: Ints) -> sparse.csr_array:
-    """The matrix, rows by labels, that marks each row's labels."""
+def indicators(codes: Ints, sizes: Ints) -> sparse.csc_array:
+    """The matrix, labels by rows, that marks each row's labels."""
     index, known = _numbered(codes, sizes)
     starts = np.arange(0, index.size + 1, len(sizes))
-    return sparse.csr_array((known.ravel() * 1.0, index.ravel(), starts), (len(codes), sizes.sum()))
+    return sparse.csc_array((known.ravel() * 1.0, index.ravel(), starts), (sizes.sum(), len(codes)))
 
 
-def solve_levels(Z: sparse.csr_array, weights: Floats, precision: Floats, right: Floats) -> Floats:
-    """(Zᵀ diag(weights) Z + diag(precision))⁻¹ `right`, by preconditioned conjugate gradients.
+def solve_levels(information: sparse.csc_array, precision: Floats, right: Floats) -> Floats:
+    """(information + diag(precision))⁻¹ `right`, by preconditioned conjugate gradients.
 
-    For one column of labels the matrix is diagonal, and the first step is exact. SciPy's solver
-    takes one right-hand side at a time.
+    SciPy's solver takes one right-hand side at a time.
     """
-    matrix = (Z.T * weights) @ Z + sparse.diags_array(precision)
+    matrix = information + sparse.diags_array(precision)
     diagonal = matrix.diagonal()[:, None]
     solution, residual, direction = np.zeros_like(right), right.copy(), right / diagonal
     size = first = (residual * direction).sum(axis=0) + 1e-300
@@ -74,7 +73,7 @@ def solve_levels(Z: sparse.csr_array, weights: Floats, precision: Floats, right:
         solution += step * direction
         residual -= step * image
         before, size = size, (residual**2 / diagonal).sum(axis=0)
-        if (size <= 1e-14 * first).all():
+        if (size <= 1e-12 * first).all():
             break
         direction = residual / diagonal + size / (before + 1e-300) * direction
     return solution

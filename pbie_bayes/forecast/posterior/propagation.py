@@ -115,7 +115,7 @@ def propagate(
         solver, change = model.condition(counts * precision, counts * shift), 0.0
         if prior.group is not None:
             before, sd = sd, _learn_scales(solver.given(sd), sd, prior.group, prior.scale)
-            pace = np.where(np.arange(len(sd)) < d, 0.25, 2)  # many labels pin their sd down
+            pace = np.where(np.arange(len(sd)) < d, 0.25, 0.5)  # many labels pin their sd down
             change = (pace * np.abs(np.log(sd / before))).max()
         if (sweep or piloted) and isinstance(likelihood, Censored):
             change = max(change, likelihood.learn_noise(slope, curvature))

@@ -72,16 +72,21 @@ class Pooled(Tall):
         self, X: Floats, precision: Floats, shift: Floats, codes: Ints, sizes: Ints
     ) -> None:
         super().__init__(X, precision, shift)
-        self.Z, self.sizes, self.precision = indicators(codes, sizes), sizes, precision
-        self.sums = self.Z.T @ np.column_stack([X * precision[:, None], shift])
+        marks, self.sizes = indicators(codes, sizes), sizes
+        self.sums = marks @ np.column_stack([X * precision[:, None], shift])
+        self.own = marks @ precision
+        self.shared = (marks * precision) @ marks.T if len(sizes) > 1 else None
 
     def given(self, sd: Floats) -> Gaussian:
         sd, level_sd = np.split(sd, [len(self.pull)])
         prior = np.repeat(level_sd**-2.0, self.sizes)
-        solved = solve_levels(self.Z, self.precision, prior, self.sums)
+        variance = 1 / (self.own + prior)
+        if self.shared is None:
+            solved = variance[:, None] * self.sums
+        else:
+            solved = solve_levels(self.shared, prior, self.sums)
         cross, coupling, alone = self.sums[:, :-1], solved[:, :-1], solved[:, -1]
         cov = covariance(self.information - cross.T @ coupling, sd**-2.0)
         mean = cov @ (self.pull - alone @ cross)
-        variance = 1 / (self.Z.T @ self.precision + prior)
         levels = Levels(self.sizes, level_sd, alone - coupling @ mean, variance, coupling)
         return Gaussian(mean, cov, levels)

@@ -67,6 +67,7 @@ def _default(old: State) -> State:
     scenarios = zip(old["scenario_names_"], old["scenarios_"], strict=True)
     return {
         "pooled": np.arange(0),
+        "valued": [],
         "bounds": np.outer([-1e100, 1e100], np.ones(len(old["design_"]["mean"]))),
         "half_life": old["half_life_"],
         "expert_half_life": old["expert_half_life_"],
