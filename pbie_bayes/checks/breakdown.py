@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.inputs.roles import as_table
+from pbie_bayes.inputs.frames import as_table
 
 STAGES = {
     "psi_base": "ψ_base",

@@ -39,8 +39,8 @@ def grow(
 ) -> Floats:
     """One tree of Newton steps Σ gradient / (Σ hessian + ridge) on `rows`, which it reorders.
 
-    A node of at least `fewest` rows and both outcomes takes the best of `tries` random cuts of random features, and
-    of `retries` more of the best feature.
+    A node with `fewest` rows or more, and both outcomes, takes the best of `tries` random cuts of
+    random features and `retries` more of the best feature.
     """
     nodes, used = np.zeros((2 * min(len(rows), 2**depth) + 1, 4)), 1
     g, h = np.empty(len(rows)), np.empty(len(rows))
