@@ -13,11 +13,23 @@ import pandas as pd
 import xarray as xr
 
 from pbie_bayes import save
+from pbie_bayes.inputs.errors import in_words
 from pbie_bayes.report import write_report
 from pbie_bayes.report.page import Block, fragment, image, table
 from pbie_bayes.results.files import write_csv
 
 WIDE = (9.6, 3.4)
+
+#: The library's names for settings, as the page has them. A control's label shows its --option.
+LABELS = {
+    "max_bins": "K_max",
+    "time_column": "Time",
+    "group_column": "Group",
+    "strata_column": "Strata",
+    "expert_column": "Expert's probability",
+    "header_row": "Header row",
+    "confidence_level": "Coverage",
+}
 
 
 def show(*blocks: Block) -> mo.Html:
@@ -67,8 +79,9 @@ def grid(*controls: object, narrow: bool = False) -> mo.Html:
     return mo.Html(f'<div class="controls{" narrow" * narrow}">{cells}</div>')
 
 
-def problem(text: str) -> mo.Html:
-    """What is wrong with the input."""
+def problem(error: Exception) -> mo.Html:
+    """What is wrong with the input, in the page's own words."""
+    text = in_words(error, LABELS)
     return mo.Html(f'<p class="problem" role="alert">{escape(text)}</p>')
 
 
@@ -78,7 +91,7 @@ def attempt() -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        mo.output.append(problem(str(error)))
+        mo.output.append(problem(error))
 
 
 def downloads(

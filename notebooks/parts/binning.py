@@ -115,7 +115,7 @@ def role_controls(work: Workspace, frame: pd.DataFrame | None, source: str) -> F
             "y": work.choice("Response, y", columns, y),
             "time": work.choice("Time (--time)", columns),
             "group": work.choice("Group, such as a site (--group)", columns),
-            "strata": work.choice("Cover within each of (--strata)", columns),
+            "strata": work.choice("Strata (--strata)", columns),
             "categorical": work.several("As categories (--categorical)", columns),
         }
     )

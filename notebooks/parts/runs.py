@@ -73,7 +73,11 @@ class Run:
             return mo.vstack([ui.hint("This has not run with the present settings."), button])
         if self.running:
             return ui.hint("You can use the other tabs meanwhile.")
-        why = ui.problem(self.job.error) if self.job.error else ui.hint("The run was stopped.")
+        why = (
+            ui.problem(ValueError(self.job.error))
+            if self.job.error
+            else ui.hint("The run was stopped.")
+        )
         return mo.vstack([why, button])
 
     def _answers(self, request: Request | None) -> bool:

@@ -38,18 +38,17 @@ def uploaded(work: Workspace, _button: mo.ui.file) -> Upload | None:
 
 
 def file_options(upload: Upload | None) -> Form:
-    """The options of `read_table`, under the names by which its messages ask for them."""
+    """The options of `read_table`. Each label has the name by which a message asks for it."""
     work = Workspace() if upload is None else upload.options
-    lists = {
-        "dates": ["day-first", "month-first"],
-        "decimal": ["point", "comma"],
-        "separator": ["comma", "semicolon", "tab", "pipe", "space"],
-    }
-    options = {name: work.choice(f"--{name}", items) for name, items in lists.items()}
-    options["header_row"] = work.number("--header-row", None, step=1)
-    for name in ("sheet", "encoding"):
-        options[name] = work.control(mo.ui.text, f"--{name}", "", full_width=True)
-    return Form(options)
+    separators = ["comma", "semicolon", "tab", "pipe", "space"]
+    return Form(
+        dates=work.choice("Date order (--dates)", ["day-first", "month-first"]),
+        decimal=work.choice("Decimal mark (--decimal)", ["point", "comma"]),
+        separator=work.choice("Separator (--separator)", separators),
+        header_row=work.number("Header row (--header-row)", None, step=1),
+        sheet=work.control(mo.ui.text, "Sheet (--sheet)", "", full_width=True),
+        encoding=work.control(mo.ui.text, "Encoding (--encoding)", "", full_width=True),
+    )
 
 
 def upload_panel(button: mo.ui.file, options: Form) -> mo.Html:

@@ -159,7 +159,7 @@ def side_by_side(columns: Mapping[str, Mapping[str, str | Verdict]], caption: st
 def figure(
     plot: Callable[..., object],
     *args: Any,
-    caption: str = "",
+    caption: str,
     size: tuple[float, float] | None = None,
     raster: bool = False,
     **options: Any,

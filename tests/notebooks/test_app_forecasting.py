@@ -155,7 +155,7 @@ def test_an_upload_is_checked_forecast_and_sampled(pbie):
     pbie.page.locator(".problem").wait_for()
     pbie.choose("Outcome", "outcome")
     pbie.choose("Expert's probability", "expert")
-    pbie.page.locator(".problem").filter(has_text="--dates").wait_for()
+    assert "in Python" not in pbie.page.locator(".problem", has_text="--dates").inner_text()
     pbie.press("File options")
     pbie.choose("--dates", "day-first")
     pbie.see("is read as the probability of the event")

@@ -28,13 +28,13 @@ def test_no_text_becomes_markup():
 
 
 def test_a_label_is_drawn_as_written():
-    drawn = figure(lambda ax: axes(ax, title="$11-$25k \\frac <b> 東京\x1b"))
+    drawn = figure(lambda ax: axes(ax, title="$11-$25k \\frac <b> 東京\x1b"), caption="")
     svg = ElementTree.fromstring(base64.b64decode(drawn.uri.partition(",")[2]))
     assert "$11-$25k \\frac <b> 東京 " in svg.itertext()
 
 
 def test_a_page_fetches_nothing_and_opens_with_its_verdicts():
-    section = Section("Later", [figure(lambda ax: ax.plot([1, 2]))])
+    section = Section("Later", [figure(lambda ax: ax.plot([1, 2]), caption="")])
     html = render(Page("Title", "", [Verdict("refuted", "P2 is false.")], [section]))
     assert all(
         link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="(.*?)"', html)
@@ -56,7 +56,7 @@ def test_a_figure_is_found_with_its_caption_and_drawn_only_when_shown():
     def line(ax):
         drawn.append(ax.plot([1, 2]))
 
-    blocks = [figure(axes), Details("More", [figure(line, caption="A line.")])]
+    blocks = [figure(axes, caption="Axes."), Details("More", [figure(line, caption="A line.")])]
     found = Page("Title", "", [], [Section("Later", blocks)]).figures(line)
     assert not drawn
     assert "<figcaption>A line.</figcaption>" in fragment(found)
