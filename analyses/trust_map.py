@@ -1,81 +1,63 @@
-"""Where each closed form can be trusted: its gap to NUTS, one factor at a time.
+"""Where each closed form of the time-decay logistic posterior can be trusted.
 
     python analyses/trust_map.py [--seeds 2]
 
 The centre is 160 rows, 20 features, true log-odds of sd 2, half events and no decay. Each line
-changes one of those; the last ones change several. Gaps are the largest over 200 fresh rows, and
-the mean over seeds. NUTS's own means are sharpened by control variates.
+changes one of those. A figure is `verify`'s gap in posterior sds, as a mean over seeds.
 """
 
 import argparse
 
 import numpy as np
-import pandas as pd
-from scipy.special import expit
+from scipy import stats
 
-from pbie_bayes import PBIEClassifier, PublishedPBIEClassifier, TimeDecayLogisticRegression, bayes
-from pbie_bayes.checks.twin import closed_form
-from pbie_bayes.verification import estimates
+from pbie_bayes import TimeDecayLogisticRegression, verify_over
+from pbie_bayes.bayes.catalog import SHIPPED
+from pbie_bayes.verification import load_pair
 
-CENTRE = {"rows": 160, "features": 20, "signal": 2, "events": 0.5, "half-life": None}
-CHANGES = [
-    {},
-    *({"rows": n} for n in (20, 50, 500, 2000)),
-    *({"features": d} for d in (3, 100)),
-    *({"signal": s} for s in (0.5, 4.5, 10)),
-    *({"events": share} for share in (0.1, 0.02)),
-    *({"half-life": h} for h in (0.5, 0.1)),
-    {"rows": 40, "events": 0.025},
-    {"rows": 20, "features": 100},
-]
-HEADER = (
-    "| Change | Mode: ψ_base | Published U ÷ sd | EP: ψ_base | EP: sd of ψ_base | Default: ψ_base "
-    "| Monte Carlo error |\n|---|--:|--:|--:|--:|--:|--:|"
-)
+CHANGES = {
+    "rows": [20, 160, 2000],
+    "features": [3, 100],
+    "signal": [0.5, 10],
+    "events": [0.1, 0.02],
+    "half_life": [0.1],
+}
 
 
-def gaps(case, seed):
-    rng = np.random.default_rng(seed)
-    n, half_life = case["rows"], case["half-life"]
-    x = rng.standard_normal((n + 200, case["features"]))
-    x = (x - x[:n].mean(axis=0)) / x[:n].std(axis=0)
-    signal = x[:n] @ rng.standard_normal(x.shape[1])
-    noisy = case["signal"] * signal / signal.std() + rng.logistic(size=n)
-    y = noisy >= np.sort(noisy)[-max(round(n * case["events"]), 1)]
-    table = pd.DataFrame(x).add_prefix("x").assign(time=np.minimum(np.arange(n + 200) / (n - 1), 1))
-    X, fresh = table[:n], table[n:]
+def simulate(rng, rows=160, features=20, signal=2, events=0.5, half_life=np.inf):
+    x = rng.standard_normal((rows, features))
+    score = x @ rng.standard_normal(features)
+    noisy = signal * score / score.std() + rng.logistic(size=rows)
+    y = noisy >= np.sort(noisy)[-max(round(rows * events), 1)]
+    time = np.linspace(0, 1, rows)
+    X = np.c_[np.full(rows, 3.0), x]  # an intercept whose prior has sd 3
+    weight = 0.5 ** ((1 - time) / half_life)
+    return {"X": X, "y": y.astype(int), "weight": weight, "time": time, "half_life": half_life}
 
-    def against_nuts(estimator):
-        data = bayes.ModelData.from_estimator(estimator.fit(X, y), X, y)
-        fit = bayes.fit_model("time_decay", data, bayes.Sampler(draws=2000), rng)
-        psi = expit(fit.logit(estimator.prepare(fresh)))
-        mean = estimates.mean(estimates.without_score(psi, fit.run.score))
-        return closed_form(estimator, fresh), mean, psi.std(axis=(0, 1))
 
-    gamma = np.log(2) / (half_life or np.inf)
-    published, mean, sd = against_nuts(PublishedPBIEClassifier(gamma, time_column="time"))
-    found = [
-        abs(published["psi_base"] - mean.value).max(),
-        (published["uncertainty"] / sd).median(),
-    ]
-    base, mean, sd = against_nuts(TimeDecayLogisticRegression(1, half_life, time_column="time"))
-    found += [abs(base["psi_base"] - mean.value).max(), abs(base["psi_base_sd"] - sd).max()]
-    default, own, _ = against_nuts(PBIEClassifier(half_life, time_column="time"))
-    found += [abs(default["psi_base"] - own.value).max(), mean.mcse.max()]
-    return [float(gap) for gap in found]
+def base_learner(data):
+    learner = TimeDecayLogisticRegression(1, data["half_life"], fit_intercept=False, time_column=0)
+    found = learner.fit(np.c_[data["time"], data["X"]], data["y"]).posterior_
+    return {"beta": stats.multivariate_normal(found.mean[1:], found.cov[1:, 1:])}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=2)
-    seeds = range(parser.parse_args().seeds)
-    print(HEADER)
-    for change in CHANGES:
-        mode, ratio, *rest = np.mean([gaps(CENTRE | change, seed) for seed in seeds], axis=0)
-        label = ", ".join(f"{name} {value:,}" for name, value in change.items()) or "none"
-        print(
-            f"| {label} | {mode:.3f} | {ratio:.2f} |", *(f"{gap:.4f} |" for gap in rest), flush=True
-        )
+    seeds = parser.parse_args().seeds
+    laplace, bound = (load_pair(SHIPPED / f"pairs/{n}.py") for n in ("laplace", "jaakkola_jordan"))
+    forms = laplace["closed_form"], bound["closed_form"], base_learner
+    print(
+        "| Change | Laplace | Jaakkola-Jordan | `TimeDecayLogisticRegression` |\n|---|--:|--:|--:|"
+    )
+    for name, values in CHANGES.items():
+        options = {"claim": "approximate", "seeds": seeds, "simulations": 0, "max_draws": 1000}
+        maps = [
+            verify_over(laplace["model"], f, simulate, {name: values}, **options) for f in forms
+        ]
+        for k, value in enumerate(values):
+            gaps = (f"{float(found['gap'][k].mean()):.2f} |" for found in maps)
+            print(f"| {name} {value:,} |", *gaps, flush=True)
 
 
 if __name__ == "__main__":

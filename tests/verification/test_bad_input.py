@@ -1,0 +1,53 @@
+import numpy as np
+import pymc as pm
+import pytest
+import xarray as xr
+from scipy import stats
+
+from pbie_bayes import InputError, verify
+
+with pm.Model() as MODEL:
+    pm.Poisson("y", pm.Gamma("rate", 2, 1, shape=2), observed=[3, 1])
+with pm.Model() as PRIOR:
+    pm.Gamma("rate", 2, 1, shape=2)
+with pm.Model() as MISSPELT:
+    pm.Gamma("rat", 2, 1, shape=2)
+RIGHT = stats.gamma([5, 3], scale=0.5)
+
+
+@pytest.mark.parametrize(
+    ("model", "closed_form", "message"),
+    [
+        (MODEL, {"rte": RIGHT}, "no unknown named 'rte': did you mean 'rate'"),
+        (MODEL, MISSPELT, "did you mean 'rate'"),
+        (MODEL, {"y": RIGHT}, "no unknown named 'y'"),
+        (MODEL, {}, "covers no variable"),
+        (
+            MODEL,
+            {"rate": stats.gamma(5)},
+            r"shape \(\) in the closed form, and \(2,\) in the model",
+        ),
+        (MODEL, {"rate": stats.gamma([np.nan, 3])}, "'rate' is NaN or out of its range"),
+        (MODEL, {"rate": stats.gamma}, "its parameters"),
+        (MODEL, {"rate": 2.5}, "is a float"),
+        (MODEL, {"rate": {"mean": [1, np.nan], "sd": [1, 1]}}, "NaN or infinity for 'rate'"),
+        (MODEL, {"rate": {"mean": [1, 1], "var": [1, 1]}}, "must be 'mean' and 'sd'"),
+        (MODEL, {"rate": {"mean": [1, 1], "sd": [1, -1]}}, "negative sd"),
+        (MODEL, xr.Dataset({"rate": (("sample", "k"), np.ones((50, 2)))}), "'chain' and 'draw'"),
+        (MODEL, MODEL, "has data"),
+        (MODEL, [RIGHT], "not a list"),
+        (PRIOR, {"rate": RIGHT}, "the model has no data"),
+        ({"rate": RIGHT}, MODEL, "must be a pm.Model, not a dict"),
+    ],
+)
+def test_one_line_names_the_cause(model, closed_form, message):
+    with pytest.raises(InputError, match=message) as raised:
+        verify(model, closed_form)
+    assert "\n" not in str(raised.value)
+
+
+def test_the_claim_and_the_tolerance_are_checked():
+    with pytest.raises(InputError, match="claim"):
+        verify(MODEL, {"rate": RIGHT}, claim="close")
+    with pytest.raises(InputError, match="tolerance"):
+        verify(MODEL, {"rate": RIGHT}, claim="approximate", tolerance=-1)
