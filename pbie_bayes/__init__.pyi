@@ -17,5 +17,6 @@ from .forecast import backtest as backtest
 from .inputs import InputError as InputError
 from .results import load as load
 from .results import save as save
+from .streaming.history import without_rows as without_rows
 from .verification import verify as verify
 from .verification import verify_over as verify_over

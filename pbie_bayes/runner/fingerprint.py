@@ -1,4 +1,8 @@
-"""Digests that change whenever a cell's value could."""
+"""Digests that change whenever a cell's value could.
+
+`joblib.hash` and cloudpickle will not do: both give one digest before and after an edit to a
+function that the user imports, so a cache would serve stale values.
+"""
 
 import hashlib
 import pickle

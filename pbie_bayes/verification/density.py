@@ -103,7 +103,7 @@ class Density:
     def draw(self, variables: Sequence[Variable], n: int, rng: np.random.Generator) -> Points:
         """Forward draws, which ignore the data and any Potential."""
         with np.errstate(all="ignore"):
-            draws = pm.draw([*variables], n, random_seed=rng, mode=AS_WRITTEN)
+            draws = pm.draw(fold(variables, {}), n, random_seed=rng, mode=AS_WRITTEN)
         return {var.name: np.asarray(d) for var, d in zip(variables, draws, strict=True)}
 
     @cached_property

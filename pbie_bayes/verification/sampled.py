@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xarray as xr
 from arviz_stats.base import array_stats
+from scipy.special import ndtri
 
 from pbie_bayes.bayes.sampling import Sampler
 from pbie_bayes.inputs.errors import InputError
@@ -191,7 +192,8 @@ def _settled(found: Sampled, sampler: Sampler, tolerance: float | None) -> bool:
     z = critical_z(len(excess))
     retried = found.reference.run.sample_stats.attrs.get("target_accept", 0) > sampler.target_accept
     clearly_out = excess.max() > z + 1.5 and not retried
-    return bool(clearly_out or excess.max() < (z - 1.5 if tolerance is None else 0))
+    unremarkable = -ndtri(0.05 / len(excess))  # noise alone passes it at most one time in ten
+    return bool(clearly_out or excess.max() < (unremarkable if tolerance is None else 0))
 
 
 def _with_doubts(found: Sampled, target: Density, tolerance: float | None) -> Sampled:
