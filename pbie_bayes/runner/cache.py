@@ -38,6 +38,6 @@ class CellStore:
 
     def keep(self, position: int, value: object) -> None:
         """Store a value. A kill meanwhile leaves no part of a file."""
-        tree, pools = pack(value)
+        tree, pools = pack(value, "the value of a cell")
         with atomic_write(self.paths[position]) as scratch:
             np.savez(scratch, allow_pickle=False, tree=json.dumps(tree).encode(), **pools)
