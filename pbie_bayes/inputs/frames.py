@@ -93,7 +93,11 @@ def _array(X: Any) -> np.ndarray:
     try:
         array = check_array(X, dtype=None, ensure_all_finite=False)
     except ValueError as error:
-        if np.ndim(np.asarray(X, dtype=object)) == 1:
+        if (ndim := np.asarray(X, dtype=object).ndim) == 0:
+            raise InputError(
+                f"X must be a data frame or an array, not a {type(X).__name__}"
+            ) from None
+        if ndim == 1:
             raise InputError(
                 "X must be a table with a row per sample. Reshape your data: for one feature, "
                 "pass x.reshape(-1, 1)"

@@ -97,6 +97,7 @@ def test_every_skipped_row_is_counted():
     ("text", "expected"),
     [
         ("waiting time\n50\n60.5\n", {"waiting time": [50, 60.5]}),
+        ("2020,2021\n1,2\n", {"2020": [1], "2021": [2]}),
         ("Source:,the club\nx,y\n1,2\n", {"x": [1], "y": [2]}),
         ("x,y\n1.234,1\n2.345,2\n", {"x": [1.234, 2.345], "y": [1, 2]}),
         ("x;y\n1.234;0,5\n", {"x": [1234], "y": [0.5]}),
