@@ -157,8 +157,9 @@ class Field:
                 refuse_cells(np.abs(figures) > self.ceiling, cells, self.name, _BARE)
             return figures, (figures <= 1) & (written.get("unit") == "%")
         read = Numerals.of(as_series(cells), truth=True)
-        fault = "is not a number" + (", as it was in training" if is_dates(cells) else "")
-        refuse_cells(read.stray, cells, self.name, fault)
+        if read.stray.any():
+            hint = ", and this column must hold numbers, not dates" if is_dates(cells) else ""
+            refuse_cells(read.stray, cells, self.name, f"is not a number{hint}")
         decimal = self.decimal or "."
         if read.proves - {decimal}:
             fault = (

@@ -8,7 +8,6 @@ import numpy as np
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.columns import find_column
 from pbie_bayes.inputs.errors import InputError, quote
-from pbie_bayes.inputs.frames import as_table as as_table
 
 type Column = str | int
 

@@ -7,6 +7,7 @@ down to a few netCDF variables, and those are what saving and loading spend thei
 
 import datetime
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
@@ -17,6 +18,12 @@ import pandas as pd
 from pbie_bayes.inputs.errors import InputError, quote
 
 type Pools = Mapping[str, np.ndarray]
+
+_BUILDERS: dict[str, Any] = {
+    **{kind.__name__: kind for kind in (tuple, set, frozenset, dict)},
+    "timestamp": pd.Timestamp,
+    "timedelta": pd.Timedelta,
+}
 
 
 def pack(state: object, owner: str) -> tuple[Any, Pools]:
@@ -54,12 +61,13 @@ def build(kind: str, node: Mapping[str, Any], pools: Pools) -> Any:
             return items.astype(str if node["text"] else object).reshape(node["shape"])
         case "scalar":
             return node["value"][()]
-        case "tuple" | "dict" | "timestamp" | "timedelta":
+        case "dataset":
+            import xarray as xr
+
+            return xr.Dataset.from_dict(node["value"])
+        case _ if kind in _BUILDERS:
             return _BUILDERS[kind](node["value"])
     raise InputError(f"it holds a {quote(kind)}, which this version cannot load")
-
-
-_BUILDERS = {"tuple": tuple, "dict": dict, "timestamp": pd.Timestamp, "timedelta": pd.Timedelta}
 
 
 class _Packer:
@@ -77,8 +85,8 @@ class _Packer:
             return {"$": "scalar", "value": self.array(np.asarray(value), where)}
         if kind is list:
             return [self.pack(item, where) for item in value]
-        if kind is tuple:
-            return {"$": "tuple", "value": self.pack(list(value), where)}
+        if kind in (tuple, set, frozenset):
+            return {"$": kind.__name__, "value": self.pack(list(value), where)}
         if kind is dict and all(type(key) is str and key != "$" for key in value):
             return {key: self.pack(item, f"{where}.{key}") for key, item in value.items()}
         if kind is dict:
@@ -87,6 +95,8 @@ class _Packer:
             return {"$": "timestamp", "value": value.isoformat()}
         if isinstance(value, datetime.timedelta):
             return {"$": "timedelta", "value": pd.Timedelta(value).isoformat()}
+        if kind is getattr(sys.modules.get("xarray"), "Dataset", None):
+            return {"$": "dataset", "value": self.pack(value.to_dict(data="array"), where)}
         raise _needs_pickle(where, kind)
 
     def array(self, array: np.ndarray, where: str) -> dict[str, Any]:

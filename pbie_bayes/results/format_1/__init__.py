@@ -35,10 +35,4 @@ def _unpack(node: Any, pools: Pools) -> Any:
     if node["type"] == "object":
         return {"class": node["class"]} | {k: _unpack(v, pools) for k, v in node["fields"].items()}
     value = _unpack(node.get("items", node.get("value")), pools)
-    if node["type"] in ("set", "frozenset"):
-        return tuple(value)
-    if node["type"] == "dataset":
-        import xarray as xr
-
-        return xr.Dataset.from_dict(value)
     return build(node["type"], node | {"value": value}, pools)
