@@ -9,7 +9,6 @@ from .blocks import time_decay_likelihood as time_decay_likelihood
 from .catalog import MODELS as MODELS
 from .classifier import SampledClassifier as SampledClassifier
 from .conjugate import beta_binomial as beta_binomial
-from .conjugate import beta_shapes as beta_shapes
 from .conjugate import bin_dirichlet as bin_dirichlet
 from .data import ModelData as ModelData
 from .experts import expert_reports as expert_reports
@@ -19,6 +18,7 @@ from .experts import intuition_prior as intuition_prior
 from .experts import pooled as pooled
 from .fit import Fit as Fit
 from .fit import fit_model as fit_model
+from .graphs import log_density as log_density
 from .groups import to_arviz as to_arviz
 from .loo import compare_models as compare_models
 from .loo import loo_from_draws as loo_from_draws

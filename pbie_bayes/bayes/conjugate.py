@@ -4,12 +4,9 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
-from scipy.special import expit
 
-from pbie_bayes.bayes import graphs
 from pbie_bayes.bayes.blocks import Tensor
 from pbie_bayes.bayes.experts import fractional_binomial, intuition_prior
-from pbie_bayes.inputs.arrays import Floats
 
 VANISHING = 1e-9
 """The prior mass of a cell of the Dirichlet: the Bayesian bootstrap is the limit at 0."""
@@ -25,20 +22,6 @@ def beta_binomial(
     with pm.Model(coords={"query": np.arange(len(mu))}) as model:
         fractional_binomial(intuition_prior(mu, kappa, trust, dims="query"), successes, trials)
     return model
-
-
-def beta_shapes(model: pm.Model) -> Floats:
-    """α and β of `beta_binomial`'s posterior, read off the gradient of the model's density.
-
-    With respect to the log-odds, the gradient of a Beta's log density is the line α − (α + β) θ.
-    """
-    gradient, (name,) = model.compile_dlogp(mode=graphs.NUMPY), model.initial_point(0)
-    z = np.multiply.outer([-1.0, 1.0], np.ones(len(model.coords["query"])))
-    theta = expit(np.sinh(z))  # as `SinhLogOdds` has it
-    line = (np.array([gradient({name: point}) for point in z]) - np.tanh(z)) / np.cosh(z)
-    total = (line[0] - line[1]) / (theta[1] - theta[0])
-    alpha = line[0] + total * theta[0]
-    return np.array([alpha, total - alpha])
 
 
 def bin_dirichlet(counts: ArrayLike) -> pm.Model:

@@ -34,7 +34,7 @@ from pbie_bayes.inputs.errors import InputError
 
 type Sampled = Fit | Regression
 
-CELLS = 4_000_000
+CELLS = 2_000_000
 """Draws × rows to keep. Larger tables are thinned, to no fewer than:"""
 FEWEST_DRAWS = 400
 LEAST_WEIGHT = 1e-6

@@ -211,7 +211,8 @@ def _terms(model: LinearModel) -> list[_Terms]:
 def _log_density(z: Tensor, *data: Tensor) -> Tensor:
     logistic, probit, normal = (data[i] + data[i + 1] @ z for i in (0, 3, 6))
     log_sigmoid = (logistic - abs(logistic)) / 2 - pt.log1p(pt.exp(-abs(logistic)))
-    log_phi = pm.logcdf(pm.Normal.dist(), probit)
+    tail = pt.maximum(-probit / np.sqrt(2), -6.0)  # beyond, Φ is 1
+    log_phi = pt.log(pt.erfcx(tail) / 2) - tail**2
     return (
         (data[2] * log_sigmoid).sum() + (data[5] * log_phi).sum() - (data[8] * normal**2).sum() / 2
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -111,15 +110,20 @@ def crosscheck(
         data = ModelData.from_estimator(fitted[0], X, y, weight)
         careful = replace(sampler, tune=2 * tune, target_accept=0.95)  # it may have funnels
         other = replace(fit_model(build, data, careful, other_rng, label=name), name=name)
-    forecast = None
-    if other:
-        at = X.iloc[main.query.said["query"].values] if query is None else query
+    at, forecast = X.iloc[main.query.said["query"].values] if query is None else query, None
+    more, assumed = [], []
+    if _is_fitted(estimator, X) and estimator is not fitted[0]:
+        more, assumed = main.beyond_refit(estimator, at)
+    if other:  # the forecaster never claimed to be this model, so there is no limit
         forecast = main.draws["p_final"].copy(data=expit(other.logit(at)))
-    groups: dict[str, Any] = _own_groups(main, X, other, forecast)
+        said, found = main.query.said["p_final"], estimates.mean(forecast.values)
+        labels, ok = main.query.labels, other.run.health.ok
+        more.append(Comparison("other_model", labels, "approximation", said, found, np.inf, ok))
+    groups: dict[str, Any] = _own_groups(main, X, main.table(more, assumed), other)
     groups |= _posterior_groups(main, other, forecast, rng)
     for twin in twins[1:]:
         sampler.say(f"Checking {names[1]} beside it")
-        found = _own_groups(twin, X) | {"draws": twin.draws}
+        found = _own_groups(twin, X, twin.table()) | {"draws": twin.draws}
         groups |= {f"beside/{group}": content for group, content in found.items()}
 
     sampler.say("Scoring held-out rows")
@@ -152,14 +156,14 @@ def crosscheck(
     return new_result("crosscheck", groups, record | dict(settings or {}), seed)
 
 
+def _is_fitted(estimator: Any, X: pd.DataFrame) -> bool:
+    return estimator.__sklearn_is_fitted__() and estimator.n_rows_ == len(X)
+
+
 def _fitted(estimator: Any, X: pd.DataFrame, y: np.ndarray, weight: Floats | None) -> Any:
     twin = twin_class(estimator)
-    if hasattr(estimator, "posterior_") and estimator.n_rows_ == len(X):
-        if twin.is_declared(estimator):
-            return estimator
-        warnings.warn(
-            "a model stored by version 0.1 is checked by a refit of its settings", stacklevel=3
-        )
+    if _is_fitted(estimator, X) and twin.is_declared(estimator):
+        return estimator
     if weight is None:
         return clone(estimator).fit(X, y)
     if not has_fit_parameter(estimator, "sample_weight"):
@@ -192,16 +196,10 @@ def _posterior_groups(
 
 
 def _own_groups(
-    twin: Twin[Any], X: pd.DataFrame, other: Fit | None = None, forecast: xr.DataArray | None = None
+    twin: Twin[Any], X: pd.DataFrame, table: xr.Dataset, other: Fit | None = None
 ) -> dict[str, xr.Dataset]:
     """The groups that each forecaster has of its own."""
-    estimator, said, nuts, more = twin.estimator, twin.query.said, twin.nuts, []
-    if other and forecast is not None:  # it never claimed to be this model, so there is no limit
-        found, labels, ok = estimates.mean(forecast.values), twin.query.labels, other.run.health.ok
-        more = [
-            Comparison("other_model", labels, "approximation", said["p_final"], found, np.inf, ok)
-        ]
-    table = twin.table(more)
+    estimator, said, nuts = twin.estimator, twin.query.said, twin.nuts
     runs = {name: (fit.run, fit.health) for name, fit in twin.runs.items()}
     if other:
         runs[f"model {other.name}"] = other.run, other.run.health

@@ -42,6 +42,7 @@ FAMILIES = {
     "kappa": "κ, the rows that a report is worth",
     "filter": "Each drifting member's log-odds",
     "filter_sd": "The sd of each drifting member's log-odds",
+    "drift_p_final": "P_final with the drifting members",
     "alpha_post": "The Beta's α",
     "beta_post": "The Beta's β",
     "beta_mean": "ψ_post, the Beta's mean",
@@ -64,7 +65,10 @@ ASSUMED = {
     "noise": "the noise in the experts' reports",
     "unsampled": "the forecast of",
     "weights": "the scenarios' weights",
-    "start": "the starting state of",
+    "refit": "the fitted model itself, of which a refit was checked",
+    "filter": "the drifting members:",
+    "filter_weights": "the drifting members' weights",
+    "filter_start": "their state before the latest 100 rows",
 }
 MOST_ROWS = 300
 
@@ -177,7 +181,7 @@ def _agreement_verdict(result: xr.DataTree, name: str) -> Verdict:
     count = f"{len(failing):,} of {len(rows):,} quantities"
     if verdict == "inconclusive":
         ok = result["convergence"]["ok"].to_series()
-        failed = listing(ok.index[~ok]) or "a search for the mode"
+        failed = listing(ok.index[~ok]) or "a run or a search"
         text = f"{count} of {name} have no verdict, since {failed} did not converge."
         return Verdict(verdict, f"{text} Try more draws.")
     largest = f"The largest gap is {gaps.max():.2g}, in: {gaps.idxmax()}."

@@ -7,7 +7,6 @@ from scipy.special import expit, log_expit
 from pbie_bayes import InputError, bayes
 from pbie_bayes.bayes import graphs
 from pbie_bayes.bayes.blocks import row_values
-from pbie_bayes.bayes.conjugate import beta_shapes
 from pbie_bayes.verification import estimates
 
 
@@ -38,7 +37,6 @@ def test_weighted_counts_are_not_truncated_and_no_trust_leaves_the_data_alone(be
     expected = [6 / 11, 3.9 / 6.2, 2.9 / 4.2, 0.02 / 9, 8.98 / 9]
     assert betas.health.ok
     assert (abs(found.value[:5] - expected) < 4 * found.mcse[:5]).all()
-    np.testing.assert_allclose(beta_shapes(betas.model)[:, 0], [3, 2.5])
 
 
 def test_the_intuition_prior_is_a_normalised_beta_when_its_strength_is_random():

@@ -18,6 +18,8 @@ from pbie_bayes import (
 )
 from pbie_bayes.bayes import loo
 from pbie_bayes.bayes.data import MAX_ROWS
+from pbie_bayes.forecast.online import bank
+from pbie_bayes.report.crosscheck import verdicts
 
 pytestmark = pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated")  # within ArviZ
 
@@ -36,11 +38,11 @@ def result():
 
 def test_identities_agree_and_plug_ins_approximate(result):
     found = result["crosscheck"].to_dataset().to_dataframe()
-    verdicts = found.groupby("family")["verdict"].agg(set)
+    by_family = found.groupby("family")["verdict"].agg(set)
     for family in ("mode", "beta_mean", "beta_density", "p_final_at_mode", "interval_lower"):
-        assert verdicts[family] == {"agrees"}
+        assert by_family[family] == {"agrees"}
     for family in ("coefficient", "psi_base", "uncertainty", "p_final"):
-        assert verdicts[family] == {"approximates"}
+        assert by_family[family] == {"approximates"}
     assert (found["mcse"][found["family"] == "p_final"] > 0).all()
     assert result["propositions"]["verdict"].values.tolist() == ["holds", "refuted", "refuted"]
 
@@ -121,3 +123,14 @@ def test_bad_input_is_refused_before_anything_is_fitted():
         crosscheck(Unfittable(), *rows(20), model="horse")
     with pytest.raises(InputError, match="not a LogisticRegression"):
         crosscheck(LogisticRegression(), *rows(20))
+
+
+def test_a_model_that_went_on_learning_has_its_drifting_members_checked(monkeypatch):
+    monkeypatch.setattr(bank, "SPEEDS", np.array([(0.01, 0.001)]))
+    X, y = rows(60)
+    model = PBIEClassifier(time_column="time", scenarios=None).fit(X[:50], y[:50])
+    result = crosscheck(model.partial_fit(X[50:], y[50:]), X, y)
+    found = result["crosscheck"].to_dataset().to_dataframe().groupby("family")["verdict"].agg(set)
+    assert found["filter_sd"] == found["drift_p_final"] == {"approximates"}
+    assert found["refit"] == {"assumed"}
+    assert "of which a refit was checked (100%)" in verdicts(result)[1].text

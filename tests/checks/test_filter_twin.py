@@ -25,7 +25,7 @@ def learned():
 def verdicts(model):
     said = model.stages(X[500:]).rename(obs="query")
     query = Query(model.schema_.read(X[500:]), said)
-    nuts = Nuts(Sampler(chains=2, progress=False), np.random.default_rng(0), 100)
+    nuts = Nuts(Sampler(chains=2, progress=False), np.random.default_rng(0))
     comparisons, assumptions = check_filters(model, query, nuts)
     assert assumptions[1].share > 0.7  # the members that were sampled carry the forecast
     return set(judge(comparisons)["verdict"].to_numpy().tolist())

@@ -89,6 +89,15 @@ def test_groups_weights_and_silence_are_in_the_twin(form):
     assert ("trust[silence]" in found.index) == (form == "default")
 
 
+def test_the_base_learner_is_still_its_model_after_partial_fit():
+    (X, y), (cls, settings) = rows(200, "base"), FORMS["base"]
+    model = cls(**settings).fit(X[:80], y[:80])
+    for start in range(80, 200, 10):
+        model.partial_fit(X[start : start + 10], y[start : start + 10])
+    twin = build_twin(model, X, y, Nuts(bayes.Sampler(), np.random.default_rng(0)))
+    assert set(twin.table()["verdict"].values) == PASSING
+
+
 def test_a_scenario_with_no_model_is_assumed_with_its_share():
     X, y = rows(200)
     model = PBIEClassifier(scenarios={"naive": GaussianNB()}, use_intuition=False, **ROLES)
@@ -141,6 +150,7 @@ def decay_dropped_from_the_scenarios(patch, cls):
         fitted, self.half_life_ = fit(self, *arguments), half_life
         return fitted
 
+    method(patch, cls, "_fit_linear", undecayed)
     method(patch, cls, "_fit_scenarios", undecayed)
 
 

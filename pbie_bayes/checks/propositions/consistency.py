@@ -47,7 +47,9 @@ def refits(
 
     growing = [refit("a full record", *world.sample(n, rng), n) for n in SIZES]
     X, y, n = growing[-1].X, growing[-1].y, SIZES[-1]
-    others = []
+    others: list[Refit] = []
+    if not _distance(world, [growing[-1].said["p_final"]]) <= SLACK * world.efficient_error(n):
+        return growing, others  # one counterexample is enough
     for length in SHORT_RECORDS if world.experts else ():
         short = X.assign(**{"(expert)": X["(expert)"].where(X.index < length)})
         others.append(refit(f"a record of {length} report{'s' * (length > 1)}", short, y, n))
@@ -62,17 +64,13 @@ def consistent(
     world: World, growing: list[Refit], others: list[Refit], twin: Twin[Any] | None
 ) -> Finding:
     """`twin` is that of the largest fit to a full record."""
-    truth = expit(world.logit[world.queries])
-
-    def distance(forecasts: list[xr.DataArray]) -> Floats:
-        return np.array([np.sqrt(np.mean((p.values - truth) ** 2)) for p in forecasts])
-
     largest = [growing[-1], *others]
-    curve, errors = (distance([fit.said["p_final"] for fit in fits]) for fits in (growing, largest))
+    curve, errors = (
+        _distance(world, [fit.said["p_final"] for fit in fits]) for fits in (growing, largest)
+    )
     efficient = world.efficient_error(np.array([fit.worth for fit in largest]))
     ratio = np.nan_to_num(errors / efficient, nan=np.inf)
     worst, holds = int(ratio.argmax()), bool(ratio.max() <= SLACK)
-    worst = worst if ratio[0] <= SLACK else 0
     text = (
         f"On a known logistic truth, P_final is {curve[0]:.3f} from it with {SIZES[0]} rows. With "
         f"{SIZES[-1]:,} rows and {largest[worst].setting}{', the hardest case,' * holds} it is "
@@ -80,12 +78,12 @@ def consistent(
     )
     sampled, posterior_holds = np.full(len(SIZES), np.nan), None
     if twin:
-        sampled[-1:] = distance([twin.draws["p_final"].mean(("chain", "draw"))])
+        sampled[-1:] = _distance(world, [twin.draws["p_final"].mean(("chain", "draw"))])
         posterior_holds = bool(sampled[-1] <= SLACK * efficient[0]) if twin.sampled_well else None
     evidence = {
         "p2_distance": ("n", curve),
         "p2_posterior_distance": ("n", sampled),
-        "p2_base_distance": ("n", distance([fit.said["psi_base"] for fit in growing])),
+        "p2_base_distance": ("n", _distance(world, [fit.said["psi_base"] for fit in growing])),
         "p2_limit": ("n", SLACK * world.efficient_error(SIZES)),
         "setting": ("setting", [fit.setting for fit in largest]),
         "p2_setting_distance": ("setting", errors),
@@ -94,3 +92,8 @@ def consistent(
     record = ", the length of the expert's record" * bool(world.experts)
     varied = f"The count of rows{record}, and the half-life: none, or a third of the rows' span."
     return Finding(holds, posterior_holds, text, varied, evidence)
+
+
+def _distance(world: World, forecasts: list[xr.DataArray]) -> Floats:
+    truth = expit(world.logit[world.queries])
+    return np.array([np.sqrt(np.mean((p.values - truth) ** 2)) for p in forecasts])

@@ -47,9 +47,12 @@ class World:
             names = list(schema.columns)
         features = schema.features if schema and own else [*range(N_FEATURES)]
         experts = [len(names)] * twin_class(estimator).takes_experts
-        roles = {"time_column": "(time)", "expert_column": "(expert)", "group_column": None}
-        if "t_query" in settings:
-            roles["t_query"] = None
+        roles: dict[str, Any] = {
+            "time_column": "(time)",
+            "expert_column": "(expert)",
+            "group_column": None,
+        }
+        roles |= {"t_query": None, "use_monte_carlo": False}  # phase 7 moves no forecast
         estimator = clone(estimator).set_params(**{k: v for k, v in roles.items() if k in settings})
         columns = [*names, *["(expert)"] * len(experts), "(time)"]
         values = np.zeros((max(60, 10 * len(features)), len(columns)))

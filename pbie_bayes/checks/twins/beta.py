@@ -31,8 +31,19 @@ class BetaUpdate:
 
     @cached_property
     def shapes(self) -> Floats:
-        """α and β of the posterior, as PyMC's density has them."""
-        return bayes.beta_shapes(self._model)
+        """α and β of the posterior, read off PyMC's density.
+
+        Each case's terms are (α − 1) log θ + (β − 1) log(1 − θ) + c, so three values of θ tell.
+        """
+        from pbie_bayes.verification.density import Density  # loads PyMC
+
+        model, theta = self._model, np.array([0.25, 0.5, 0.75])
+        terms = bayes.log_density(model["theta"], model["theta"]) + model["counts"]
+        points = {"theta": np.outer(theta, np.ones(len(model.coords["query"])))}
+        (log_density,) = Density(model).function([terms])(points)
+        return (
+            1 + np.linalg.solve(np.c_[np.log(theta), np.log1p(-theta), np.ones(3)], log_density)[:2]
+        )
 
     @property
     def mean(self) -> Floats:

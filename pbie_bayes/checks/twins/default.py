@@ -21,7 +21,8 @@ from scipy.special import expit
 from pbie_bayes import bayes
 from pbie_bayes.bayes.data import INTERCEPT, decay_of, half_life_of
 from pbie_bayes.checks.twins.beta import BetaUpdate
-from pbie_bayes.checks.twins.interface import Assumption, Twin, identity
+from pbie_bayes.checks.twins.filters import check_filters
+from pbie_bayes.checks.twins.interface import Assumption, Claims, Query, Twin, identity
 from pbie_bayes.checks.twins.levels import width_of
 from pbie_bayes.checks.twins.members import MemberTwin, Observed, design_of
 from pbie_bayes.checks.twins.mixture import Component, Mixture
@@ -51,7 +52,15 @@ class DefaultTwin(Twin[PBIEClassifier]):
 
     @classmethod
     def is_declared(cls, estimator: PBIEClassifier) -> bool:
-        return estimator.stack_.shares is not None
+        """A format 1 model lacks its priors, and `partial_fit` refits on rows of its own choice."""
+        return estimator.stack_.shares is not None and not estimator.drift_weights_
+
+    def beyond_refit(self, estimator: PBIEClassifier, X: pd.DataFrame) -> Claims:
+        """The drifting members, which start from the fitted part's forecast."""
+        said = self.stages(estimator, X).assign_coords(query=self.query.said["query"])
+        query = Query(estimator.schema_.read(X, warn=False), said)
+        comparisons, assumptions = check_filters(estimator, query, self.nuts)
+        return comparisons, super().beyond_refit(estimator, X)[1] + assumptions
 
     @cached_property
     def base(self) -> bayes.Regression:
@@ -109,8 +118,9 @@ class DefaultTwin(Twin[PBIEClassifier]):
         yield from super().assumptions()
         if isinstance(estimator.half_life, str) and self.training.rows.time is not None:
             yield Assumption("half_life", "", 1.0, half_life_of(estimator))
-        if shares.get("interactions"):
-            yield Assumption("trees", "", shares["interactions"])
+        on_trees = [n for n, twin in self._scenarios.twins.items() if twin.member.model.offset]
+        if share := sum(shares.get(name, 0) for name in on_trees):
+            yield Assumption("trees", "", share)
         for name in self._scenarios.foreign:
             yield Assumption("unsampled", name, shares[name])
         if self._scenarios.foreign:
@@ -253,7 +263,7 @@ class DefaultTwin(Twin[PBIEClassifier]):
         rng, kappa, reports = self.nuts.rng, self.estimator.kappa, self.query.rows.reports
         found: list[tuple[Component | None, list[Comparison]]] = []
         found += self._scenarios.at(self._inputs, self.query.labels, None, rng)
-        found += self._panel.at_query(kappa, rng) if self._panel else []
+        found += self._panel.at_query(kappa, self.estimator.tuning, rng) if self._panel else []
         if (rows := self._strength[3]).any():
             literal = Literal(kappa).component(1.0, np.nanmean(reports[rows], axis=1), rng)
             found.append((literal.at(rows), []))

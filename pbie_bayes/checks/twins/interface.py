@@ -61,6 +61,9 @@ class Assumption:
     value: float = np.nan
 
 
+type Claims = tuple[list[Comparison], list[Assumption]]
+
+
 @dataclass(frozen=True)
 class Nuts:
     """Samples regressions, all in one compiled model of `width` parameters."""
@@ -74,16 +77,18 @@ class Nuts:
     ) -> bayes.Regression:
         """Sample it. To compare only the forecasts of the `watched` rows takes half the draws.
 
-        The worst R-hat of many passes 1.01 now and then, so a failed run gets a second try.
+        The coordinates are whitened already, so a third of the warm-up does at first. The worst
+        R-hat of many passes 1.01 now and then, so a failed run is tried again at greater length.
         """
-        full = first = self.sampler
+        full = self.sampler
+        tries = [replace(full, tune=max(full.tune // 3, 10))]
         if watched is not None and full.draws >= 1000:
-            first = replace(full, draws=full.draws // 2, tune=max(full.tune // 3, 10))
-        careful = replace(full, tune=2 * full.tune, target_accept=0.95)
-        for sampler in (first, careful):
+            tries.insert(0, replace(tries[0], draws=full.draws // 2))
+        if full.chains * full.draws >= 1000:
+            tries.append(replace(full, tune=2 * full.tune, target_accept=0.95))
+        for sampler in tries:
             fit = bayes.sample_regression(model, sampler, self.rng, label, self.width)
-            fit = replace(fit, watched=watched)
-            if fit.health.ok or full.chains * full.draws < 1000:
+            if (fit := replace(fit, watched=watched)).health.ok:
                 break
         return fit
 
@@ -136,8 +141,12 @@ class Twin[Estimator](ABC):
 
     @classmethod
     def is_declared(cls, estimator: Any) -> bool:
-        """Whether a fitted forecaster holds all that its twin reads. A format 1 model may not."""
+        """Whether a fitted forecaster holds all that its twin reads. If not, a refit is checked."""
         return True
+
+    def beyond_refit(self, estimator: Any, X: pd.DataFrame) -> Claims:
+        """What can be checked of a forecaster that is not declared, at the query rows X."""
+        return [], [Assumption("refit", "", 1.0)]
 
     @property
     @abstractmethod
@@ -165,9 +174,9 @@ class Twin[Estimator](ABC):
         """Further groups of the result, which only this forecaster has."""
         return {}
 
-    def table(self, more: Sequence[Comparison] = ()) -> xr.Dataset:
+    def table(self, more: Sequence[Comparison] = (), also: Sequence[Assumption] = ()) -> xr.Dataset:
         """The verdict on each quantity. An `assumed` row has its `share` of the forecast."""
-        compared, assumed = [*self._compared, *more], list(self.assumptions())
+        compared, assumed = [*self._compared, *more], [*also, *self.assumptions()]
         trusted = [
             Comparison(a.family, [a.label], "assumed", a.value, Estimate(np.nan), np.nan, True)
             for a in assumed

@@ -40,7 +40,7 @@ class Component:
     """Means and sds, as `Linear.corners` gives them."""
     forecast: Floats | None = None
     """Given, for a member whose forecast is not the mean of σ(log-odds)."""
-    doubt: float = 0.0
+    doubt: Floats | float = 0.0
     """A variance of the log-odds that adds to the uncertainty, and moves no forecast."""
 
     @classmethod
@@ -80,12 +80,17 @@ class Component:
         forecast = None if self.forecast is None else spread(self.forecast)
         corners = spread(self.corners[0]), spread(self.corners[1])
         return Component(
-            self.name, spread(self.weight), spread(self.draws), corners, forecast, self.doubt
+            self.name,
+            spread(self.weight),
+            spread(self.draws),
+            corners,
+            forecast,
+            spread(self.doubt),
         )
 
     def widened(self, logits: Floats) -> Floats:
         """Log-odds along the last axis but one, stretched to take in the `doubt`."""
-        if not self.doubt:
+        if not np.any(self.doubt):
             return logits
         mean, variance = logits.mean(axis=-2, keepdims=True), logits.var(axis=-2, keepdims=True)
         return mean + (logits - mean) * np.sqrt(1 + self.doubt / np.maximum(variance, 1e-300))
@@ -101,8 +106,6 @@ class Mixture:
     """κλ at each row."""
     plug_in: bool = False
     """Whether a scenario forecasts σ(E f) in place of E σ(f)."""
-    drifting: Sequence[Component] = ()
-    """Members whose weights are their shares of P_final itself."""
 
     def stages(self) -> dict[str, tuple[Estimate, Floats]]:
         """Each stage of the forecast: its estimate, and its values at the corners."""
@@ -143,7 +146,7 @@ class Mixture:
     @property
     def components(self) -> list[Component]:
         """All members."""
-        return [*self.scenarios, *self.readings, *self.drifting]
+        return [*self.scenarios, *self.readings]
 
     def _forecasts(self, logits: Sequence[Floats]) -> tuple[list[Floats], list[Floats]]:
         """The mean and the variance of each member's probability, as (batch, query)."""
@@ -157,7 +160,7 @@ class Mixture:
             )
             given = component.forecast
             means.append(mean if given is None else np.broadcast_to(given, mean.shape))
-            variances.append((expit(component.widened(f)) if component.doubt else p).var(axis=1))
+            variances.append(expit(component.widened(f)).var(axis=1))
         return means, variances
 
     def _weights(
@@ -170,10 +173,8 @@ class Mixture:
         variance = sum((c.weight * (v + (p - psi) ** 2) for c, p, v in parts), zero)
         evidence = np.maximum(psi * (1 - psi) / np.maximum(variance, 1e-300) - 1, 1e-3)
         share = self.strength / (evidence + self.strength)
-        fitted = 1 - sum((c.weight for c in self.drifting), zero)
-        weights = [fitted * (1 - share) * c.weight for c in self.scenarios]
-        weights += [fitted * share * c.weight for c in self.readings]
-        weights += [c.weight + zero for c in self.drifting]
+        weights = [(1 - share) * c.weight for c in self.scenarios]
+        weights += [share * c.weight for c in self.readings]
         return {
             "psi_base": means[0],
             "psi_adj": psi,

@@ -97,7 +97,7 @@ class PanelTwin:
         ]
 
     def at_query(
-        self, kappa: float, rng: np.random.Generator
+        self, kappa: float, tuning: Tuning, rng: np.random.Generator
     ) -> Iterator[tuple[Component | None, list[Comparison]]]:
         """Each policy and reading at the query rows that it reads."""
         for heard in (each for each in self.heard if each.asked.any()):
@@ -106,8 +106,10 @@ class PanelTwin:
                 for twin in self.policies:
                     yield None, twin.component(0, heard.inputs, labels, rng)[1]
             literal = Literal(kappa + heard.stack.rows.weight(self.record_half_life).sum())
+            short = tuning.doubt_rows / (tuning.doubt_rows + heard.stack.weight.sum())
+            doubt = short * heard.inputs.get("mean said", 0.0) ** 2
             for component, comparisons in heard.stack.at(heard.inputs, labels, literal, rng):
-                yield component.at(heard.asked), comparisons
+                yield replace(component, doubt=component.doubt + doubt).at(heard.asked), comparisons
 
     def stacked(self, heard: Heard, tuning: Tuning, rng: np.random.Generator) -> Stacked:
         """The readings' weights, in a stack that also holds the data's forecast."""

@@ -109,12 +109,12 @@ def normal_forecasts(mean: Floats, sd: Floats) -> Floats:
 
 
 def compare_coefficients(
-    fit: bayes.Regression, mean: Floats, sd: Floats, extra: Floats | None = None
+    fit: bayes.Regression, mean: Floats, sd: Floats, extra: Floats | None = None, slack: float = 0.0
 ) -> Iterator[Comparison]:
     """A closed form's posterior means and sds of the named coefficients."""
     named = slice(len(fit.model.names))
     added = 0.0 if extra is None else extra[named]
-    linear = Linear(fit.coefficients[..., named], fit.score, fit.health.ok, added)
+    linear = Linear(fit.coefficients[..., named], fit.score, fit.health.ok, added, slack)
     return linear.compare("coefficient", fit.model.names, mean, sd, reach(fit)[named])
 
 

@@ -35,6 +35,8 @@ from pbie_bayes.verification import estimates
 from pbie_bayes.verification.verdicts import Comparison
 
 INTERCEPT_SD = 10.0
+ONE_PASS_ERROR = 0.3
+"""More error to allow after `partial_fit`, which never revisits a row, in posterior sds."""
 
 
 class TimeDecayTwin(Twin[TimeDecayLogisticRegression]):
@@ -65,7 +67,7 @@ class TimeDecayTwin(Twin[TimeDecayLogisticRegression]):
         gaussian, weight = self.estimator.posterior_, self.base.model.weight
         yield identity("n_eff", [""], self.estimator.n_eff_, weight.sum(), np.nan)
         mean, sd = gaussian.mean[self._free], gaussian.cov.diagonal()[self._free] ** 0.5
-        yield from compare_coefficients(self.base, mean, sd)
+        yield from compare_coefficients(self.base, mean, sd, slack=self._slack)
 
         psi, (centre, spread) = expit(logit.draws), logit.corners()
         found = estimates.mean(estimates.without_score(psi, logit.score))
@@ -86,6 +88,10 @@ class TimeDecayTwin(Twin[TimeDecayLogisticRegression]):
         return xr.Dataset({"psi_base": ("obs", p)}, {"obs": np.arange(len(p))})
 
     @property
+    def _slack(self) -> float:
+        return ONE_PASS_ERROR * (self.estimator.stream_.history.window is not None)
+
+    @property
     def _free(self) -> slice:
         return slice(0 if self.estimator.fit_intercept else 1, None)
 
@@ -94,9 +100,8 @@ class TimeDecayTwin(Twin[TimeDecayLogisticRegression]):
         """At the query rows. A new group's intercept is drawn from its prior."""
         rows, linear = self.query.rows, Linear.of(self.base, self._design(self.query.rows))
         sd = np.sqrt(new_level_variance(self.estimator.posterior_, _groups(rows)))
-        return replace(
-            linear, draws=linear.draws + sd * self.nuts.rng.standard_normal(linear.draws.shape)
-        )
+        draws = linear.draws + sd * self.nuts.rng.standard_normal(linear.draws.shape)
+        return replace(linear, draws=draws, slack=self._slack)
 
     def _design(self, rows: Records) -> Floats:
         design = np.c_[np.ones(len(rows)), self.estimator.encoder_.transform(rows)][:, self._free]
