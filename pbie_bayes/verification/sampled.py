@@ -26,6 +26,8 @@ EXACT_SLACK = 0.01
 """Posterior sds by which an exact claim may be off, as when its moments are typed to 3 digits."""
 COARSEST = 0.25
 """Draws too few to show a shift of this many sds, or of the tolerance, cannot pass."""
+STRAINED, BEYOND_STRAIN = 0.95, 0.5
+"""NUTS that needs a higher acceptance rate may shun a funnel's neck, and be off by these sds."""
 PARETO_DRAWS = 1_000
 
 
@@ -65,7 +67,7 @@ def check_by_sampling(
         health, last = reference.run.health, sampler.draws * GROWTH > max_draws
         if last or health.divergences or (health.ok and _settled(found, sampler, tolerance)):
             return _with_doubts(found, target, tolerance)
-        accept = reference.run.sample_stats.attrs.get("target_accept", sampler.target_accept)
+        accept = max(_acceptance(reference), sampler.target_accept)
         tune = sampler.tune * (1 if health.ok else GROWTH)
         sampler = replace(sampler, draws=sampler.draws * GROWTH, tune=tune, target_accept=accept)
         sampler.say(f"Too close to call, so drawing {sampler.draws:,} a chain")
@@ -113,7 +115,7 @@ _SAID = ["family", "label", "closed_form", "posterior", "mcse", "gap"]
 def _in_words(family: str, label: str, ours: float, theirs: float, mcse: float, gap: float) -> str:
     digits = int(np.clip(2.5 + np.log10(abs(theirs / (ours - theirs)) + 1), 3, 12))
     both = f"{ours:.{digits}g}, where the posterior has {theirs:.{digits}g}"
-    both += f" ± {mcse:.1g}" * (mcse > abs(theirs) * 10.0 ** -(digits + 1))
+    both += f", with Monte Carlo error {mcse:.1g}" * (mcse > abs(theirs) * 10.0 ** -(digits + 1))
     if family == "correlation":
         return f"`{label}`: the correlation is {both}"
     if family in ("sd", "joint sd"):
@@ -145,7 +147,7 @@ def _compare(
 
     names = labels(target.model, shapes)
     values = matrix(reference.points).reshape(reference.chains, -1, len(names))
-    theirs, doubt = Sample(values, score=reference.run.score), ""
+    theirs, doubt = Sample(values, run=reference.run), ""
     if isinstance(claimed, Moments):
         mean, sd = (Estimate(matrix(points)[0]) for points in (claimed.mean, claimed.sd))
         families = summaries.moments(mean, sd, theirs, names)
@@ -185,12 +187,17 @@ def _excess(comparison: Comparison) -> np.ndarray:
         return np.nan_to_num((gap - comparison.tolerance) / comparison.posterior.mcse)
 
 
+def _acceptance(reference: Reference) -> float:
+    """The acceptance rate at which the run was made: a run that diverges is repeated higher."""
+    return float(reference.run.sample_stats.attrs.get("target_accept", 0))
+
+
 def _settled(found: Sampled, sampler: Sampler, tolerance: float | None) -> bool:
     """Whether the worst gap is clearly beyond its limit, or clearly within it."""
     assert found.reference
     excess = np.concatenate([_excess(comparison) for comparison in found.comparisons])
     z = critical_z(len(excess))
-    retried = found.reference.run.sample_stats.attrs.get("target_accept", 0) > sampler.target_accept
+    retried = _acceptance(found.reference) > sampler.target_accept
     clearly_out = excess.max() > z + 1.5 and not retried
     unremarkable = -ndtri(0.05 / len(excess))  # noise alone passes it at most one time in ten
     return bool(clearly_out or excess.max() < (unremarkable if tolerance is None else 0))
@@ -210,6 +217,9 @@ def _with_doubts(found: Sampled, target: Density, tolerance: float | None) -> Sa
         )
     elif disagrees.any() and _missed_by_sampler(found, target):
         doubt = "The closed form has draws of high density in a region that NUTS never reached."
+    elif disagrees.any() and _acceptance(found.reference) > STRAINED:
+        usable = ~disagrees | (np.abs(table["gap"].values) > BEYOND_STRAIN)
+        doubt = "NUTS diverged until its steps were tiny, so the gap may be its own."
     elif doubt:
         usable = disagrees
     else:

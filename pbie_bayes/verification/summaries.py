@@ -20,6 +20,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy.special import ndtri
 
+from pbie_bayes.bayes.sampling import Run
 from pbie_bayes.inputs.arrays import Bools, Floats, Ints
 from pbie_bayes.verification.estimates import Estimate, without_score
 from pbie_bayes.verification.verdicts import critical_z
@@ -33,11 +34,11 @@ MAX_JOINT = 1_000
 
 @dataclass(frozen=True)
 class Sample:
-    """Draws of shape (chain, draw, element), and the score ∇ log p at each if it is known."""
+    """Draws of shape (chain, draw, element). Those of NUTS come with their run."""
 
     values: Floats
     independent: bool = False
-    score: Floats | None = None
+    run: Run | None = None
 
     @cached_property
     def flat(self) -> Floats:
@@ -66,8 +67,8 @@ class Sample:
 
     def expectation(self, series: Floats, tail_index: Floats | float = 0.0) -> Estimate:
         """The mean of each series. A heavy tail hides from the draws, so it widens the error."""
-        if self.score is not None and self.score.size:
-            series = without_score(series, self.score)
+        if self.run and self.run.score.size:
+            series = without_score(series, self.run.score)
         error = series.std(axis=(0, 1)) / np.sqrt(self.effective_size(series))
         return Estimate(series.mean(axis=(0, 1)), error / (1 - tail_index))
 
@@ -77,7 +78,13 @@ class Sample:
 
     @cached_property
     def sd(self) -> Estimate:
-        variance = self.expectation((self.values - self.mean.value) ** 2, self.tail_index)
+        squares = (self.values - self.mean.value) ** 2
+        if self.run and len(self.flat) >= 20 * self.run.score.shape[2] > 0:
+            control = _stein_control(self.flat, self.run).reshape(squares.shape)
+            centred = control - control.mean(axis=(0, 1))
+            size = np.maximum((centred**2).sum(axis=(0, 1)), 1e-300)
+            squares = squares - control * (centred * squares).sum(axis=(0, 1)) / size
+        variance = self.expectation(squares, self.tail_index)
         sd = np.sqrt(np.where(variance.value > 0, variance.value, self.flat.var(axis=0)))
         return Estimate(sd, variance.mcse / np.maximum(2 * sd, 1e-300))
 
@@ -180,6 +187,20 @@ def joint_shape(
     ]
     own, other = (replace(side, values=side.values / scale @ directions).sd for side in rest)
     yield Family("joint sd", along, own, other, other.value)
+
+
+def _stein_control(values: Floats, run: Run) -> Floats:
+    """For each element, a series of mean 0 that under a normal posterior is its squared deviation.
+
+    By Stein's identity, (aᵀθ)(bᵀ∇ log p) + aᵀb has mean 0 for any a and b. Here a is the element's
+    regression on θ, and b its covariance with θ.
+    """
+    position, score = (np.concatenate(part) for part in (run.position, run.score))
+    scale = np.maximum(position.std(axis=0), 1e-300)
+    position, score = (position - position.mean(axis=0)) / scale, score * scale
+    centred = values - values.mean(axis=0)
+    a, b = np.linalg.lstsq(position, centred)[0], position.T @ centred / len(values)
+    return (position @ a) * (score @ b) + (a * b).sum(axis=0)
 
 
 def _unit(reference: Sample, spread: Floats) -> Floats:
