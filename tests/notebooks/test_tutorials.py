@@ -52,3 +52,11 @@ def test_the_motorcycle_intervals_widen_after_the_impact(run):
     width = bounds["upper"] - bounds["lower"]
     assert width[35] > 3 * width[5]
     assert scores["Interval score"].idxmin() == "bagged"
+
+
+def test_verify_finds_the_slip_passes_its_mending_and_refuses_the_mean_field(run):
+    slip, mended, advi = run("tutorial_5_verify", "slip", "mended", "advi")
+    verdicts = [result.attrs["verdict"] for result in (slip, mended, advi)]
+    assert verdicts == ["disagrees", "agrees", "disagrees"]
+    assert "the scale is" in slip.attrs["summary"]
+    assert "correlation" in advi.attrs["summary"]
