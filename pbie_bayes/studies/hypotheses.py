@@ -25,7 +25,7 @@ HYPOTHESES = {
     "H2": "Together the components gain more than the sum of their separate gains",
 }
 INTERPRETATIONS = ("charitable", "literal")
-"""A statement taken as its authors must have meant it, or word for word."""
+"""A statement taken as its authors most likely meant it, or word for word."""
 
 
 @dataclass(frozen=True, eq=False)
