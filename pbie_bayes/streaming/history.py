@@ -36,15 +36,26 @@ class History:
     """Digests of the latest tables that `update` learned."""
     columns: dict[str, str] = field(default_factory=dict)
     """The names of the `outcome` and `weight` columns, where a command has recorded them."""
+    strays: Window | None = None
+    """Rows dated far after all others. They join the window once its time comes near theirs."""
+
+    @classmethod
+    def begin(cls, rows: Window) -> History:
+        """After a fit to these rows."""
+        window, strays = rows.latest().split_strays()
+        return cls(window, len(rows), strays=strays)
 
     def add(self, new: Window, alarm: Alarm) -> tuple[History, Window, int]:
-        """With rows in time order; also the new window, and where the first of them is in it."""
+        """With rows in time order; also the new window, and where it first differs from the old."""
         window, first = (new, 0) if self.window is None else self.window.joined(new)
-        return (
-            replace(self, window=window, waiting=self.waiting + len(new), alarm=alarm),
-            window,
-            first,
+        if self.strays is not None:
+            window, place = window.joined(self.strays)
+            first = min(first, place)
+        window, strays = window.split_strays(new["time"][0])
+        history = replace(
+            self, window=window, waiting=self.waiting + len(new), alarm=alarm, strays=strays
         )
+        return history, window, first
 
     def cut(self) -> History:
         """With no more rows than are kept, for an estimator that is never refitted."""
@@ -84,14 +95,16 @@ class History:
             "alarm": self.alarm.to_state(),
             "tables": list(self.tables),
             "columns": self.columns,
+            "strays": self.strays and self.strays.to_state(),
         }
 
     @classmethod
     def from_state(cls, state: State, schema: Schema) -> History:
         """The inverse of `to_state`."""
-        window = state["window"] and Window.from_state(state["window"], schema)
-        alarm, tables = Alarm(**state["alarm"]), tuple(state["tables"])
-        return cls(window, state["fitted_rows"], state["waiting"], alarm, tables, state["columns"])
+        parts: State = {"alarm": Alarm(**state["alarm"]), "tables": tuple(state["tables"])}
+        for key in ("window", "strays"):
+            parts[key] = state[key] and Window.from_state(state[key], schema)
+        return cls(**state | parts)
 
 
 def amend(model: Any, **changes: Any) -> None:
@@ -112,7 +125,7 @@ def without_rows[M](model: M) -> M:
     """
     bare: Any = copy(model)
     if hasattr(bare, "stream_"):
-        amend(bare, window=None, waiting=0)
+        amend(bare, window=None, strays=None, waiting=0)
         if (bank := bare.stream_.bank) is not None:
             states = replace(bank.states, origin=bank.states.present, rewound=None)
             bare.stream_ = replace(bare.stream_, bank=replace(bank, states=states))

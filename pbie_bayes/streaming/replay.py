@@ -23,12 +23,12 @@ class Replay[S]:
     rewound: tuple[int, S] | None = field(default=None, compare=False)
     """A position in the window and the state before it. It saves time, and changes no result."""
 
-    def learn(self, advance: Advance[S], window: Window, first: int, count: int) -> Replay[S]:
-        """After `count` new rows have joined the window, the earliest of them at `first`.
+    def learn(self, advance: Advance[S], window: Window, first: int, known: int) -> Replay[S]:
+        """After a window of `known` rows has changed from the position `first` on.
 
-        Where they came late, the rows after them are learned again.
+        Where new rows came late, the rows after them are learned again.
         """
-        if first + count == len(window):
+        if first == known:
             present = advance(self.present, window.take(slice(first, None)))
             return Replay(self.origin, present, self.rewound)
         start, state = 0, self.origin

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -75,25 +75,22 @@ class Window:
         first = int(self["time"].searchsorted(new["time"][0], side="right"))
         columns = {k: np.concatenate([v, new[k]]) for k, v in self.columns.items()}
         both = Window(Records.concatenate([self.rows, new.rows]), columns)
-        if first < len(self):
-            both = both.latest(None)
-        return both.without_strays(first), first
+        return both if first == len(self) else both.latest(None), first
 
-    def without_strays(self, present: int = 0) -> Window:
-        """With a few rows that are dated far after the row at `present` moved back to the others.
+    def split_strays(self, present: float = -np.inf) -> tuple[Window, Window | None]:
+        """The rows, and apart from them a few that are dated far beyond the time `present`.
 
         One mistyped year would otherwise make every later outcome a late one. Strays are up to 1%
-        of the rows, after a gap of `STRAY_GAPS` times any earlier gap in the latest half.
+        of the rows, or three, after a gap of `STRAY_GAPS` times any other in the latest half.
         """
-        time, few = self["time"], max(1, len(self) // 100)
-        if self.rows.time is None or present >= len(self) - 1 or len(self) < 20:
-            return self
+        time, few = self["time"], max(3, len(self) // 100)
+        if self.rows.time is None or present >= time[-1] or len(self) < 20:
+            return self, None
         gaps = np.diff(time[len(time) // 2 :])
         far = np.flatnonzero(gaps[-few:] > (STRAY_GAPS * gaps[:-few].max() or np.inf))
-        if not len(far) or (last := len(time) - few - 1 + far[0]) < present:
-            return self
-        time = np.minimum(time, time[last])
-        return Window(replace(self.rows, time=time), self.columns | {"time": time})
+        if not len(far) or time[(cut := len(time) - few + far[0])] <= present:
+            return self, None
+        return self.take(slice(cut)), self.take(slice(cut, None))
 
     def fingerprints(self) -> np.ndarray:
         """A hash of each row's cells and outcome."""

@@ -69,7 +69,7 @@ def in_search(model):
 @pytest.mark.parametrize(
     "wrap", [in_pipeline, in_search, lambda model: in_pipeline(in_search(model))]
 )
-@pytest.mark.parametrize("options", [{}, {"time_column": "time"}])
+@pytest.mark.parametrize("options", [{}, {"time_column": "time", "sample_weight": 1 + Y}])
 def test_a_pipeline_or_a_search_gives_the_same_as_the_bare_forecaster(wrap, options):
     model = TimeDecayLogisticRegression(half_life=3, time_column="time")
     bare, wrapped = (backtest(m, X, Y, n_origins=2, **options) for m in (model, wrap(model)))

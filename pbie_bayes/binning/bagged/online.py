@@ -17,6 +17,7 @@ import pandas as pd
 from pbie_bayes.binning.bagged.online_filters import Bank
 from pbie_bayes.binning.bagged.online_levels import TRACKED, Tracked, stretched, track
 from pbie_bayes.binning.bagged.predictive import Predictive, Tables
+from pbie_bayes.binning.bagged.support import Support
 from pbie_bayes.binning.bagged.table import INNER, SHARES
 from pbie_bayes.binning.base import Distribution
 from pbie_bayes.binning.features import responses
@@ -50,6 +51,7 @@ WATCHED = 2
 WATCHED_LEVEL = float(TRACKED[WATCHED])
 
 _LOGGED = ("fitted", "median", "lower", "upper", "log_evidence")
+_PLAIN = ("angles", "scores", "steps", "extremes")
 _TAILS = np.array([1 - TRACKED, 1 + TRACKED]) / 2
 _HALF = np.array([0.5])
 
@@ -70,12 +72,14 @@ class Stream:
     """The decayed interval scores of the fitted model and of the filters."""
     steps: float = 1.0
     """How far ahead a row with no time is taken to lie: halfway through the last batch."""
+    extremes: Floats = field(default_factory=lambda: np.array([np.inf, -np.inf]))
+    """The least and the greatest response that `partial_fit` has seen."""
 
     @classmethod
     def begin(cls, rows: Records, y: Floats, weight: Floats | None) -> Stream:
         """After a fit."""
-        window = _in_order(rows, y, weight, 0).latest().without_strays()
-        return cls(History(window.assign(**dict.fromkeys(_LOGGED, np.nan * window["y"])), len(y)))
+        blank = dict.fromkeys(_LOGGED, np.full(len(y), np.nan))
+        return cls(History.begin(_in_order(rows, y, weight, 0).assign(**blank)))
 
     @property
     def filters_lead(self) -> bool:
@@ -90,7 +94,7 @@ class Stream:
     def to_state(self) -> State:
         """The stream as plain data."""
         state = {"history": self.history.to_state(), "bank": self.bank and self.bank.to_state()}
-        return state | {"angles": self.angles, "scores": self.scores, "steps": self.steps}
+        return state | {key: getattr(self, key) for key in _PLAIN}
 
     @classmethod
     def from_state(cls, state: State | None, schema: Schema, n_rows: int) -> Stream:
@@ -99,7 +103,13 @@ class Stream:
             return cls(History(fitted_rows=n_rows))
         history = History.from_state(state["history"], schema)
         bank = state["bank"] and Bank.from_state(state["bank"])
-        return cls(history, bank, state["angles"], state["scores"], state["steps"])
+        return cls(history, bank, *(state[key] for key in _PLAIN))
+
+    def _support(self, fitted: Support) -> Support:
+        """The filters work on y itself. They keep its grid, and the limits that it has kept to."""
+        low = fitted.low if self.extremes[0] >= fitted.low else -np.inf
+        high = fitted.high if self.extremes[1] <= fitted.high else np.inf
+        return Support(step=fitted.step, origin=fitted.origin, low=low, high=high)
 
     def _rivals(
         self, bank: Bank, rows: Records, fitted: Predictive
@@ -109,8 +119,7 @@ class Stream:
         centre, size = bank.forecast(rows, fitted_median, self.steps)
         errors = bank.states.present.sorted_errors
         ranks = np.arange(1, len(errors) + 1) / (len(errors) + 1)
-        # The filters work on y itself. They keep its limits and its grid of counts.
-        support = replace(fitted.tables.support, latent=np.empty(0), values=np.empty(0))
+        support = self._support(fitted.tables.support)
         tails = size[:, None, None] * np.interp(_TAILS, ranks, errors)
         ends = support.observed(centre[:, None, None] + tails)
         if self.filters_lead:
@@ -146,8 +155,9 @@ def learn_rows(model: BaggedBinningRegressor, X: Any, y: Any, sample_weight: Any
     chance = np.full(len(new), 1 - WATCHED_LEVEL)
     stamps = np.zeros(len(new)) if rows.time is None else new["time"]
     alarm, evidence = stream.history.alarm.watch(missed, chance, stamps, TOO_RARE)
+    known = len(stream.history.window or ())
     history, window, first = stream.history.add(new.assign(log_evidence=evidence), alarm)
-    bank = Bank.start(window) if stream.bank is None else stream.bank.learn(window, first, len(new))
+    bank = Bank.start(window) if stream.bank is None else stream.bank.learn(window, first, known)
 
     n_rows = model.n_rows_ + len(y)
     if history.is_due(REFIT_SHARE):
@@ -179,7 +189,8 @@ def _scored(stream: Stream, new: Window, fitted: Predictive) -> tuple[Stream, Wi
     angles = track(np.concatenate([stream.angles, missing]), strata, ends, y)
     lower, upper = ends[:, :, WATCHED].T
     new = new.assign(fitted=own, median=median, lower=lower, upper=upper)
-    return replace(stream, bank=bank, angles=angles, scores=scores), new
+    extremes = np.array([min(stream.extremes[0], y.min()), max(stream.extremes[1], y.max())])
+    return replace(stream, bank=bank, angles=angles, scores=scores, extremes=extremes), new
 
 
 def _in_order(rows: Records, y: Floats, weight: Floats | None, before: int) -> Window:

@@ -88,7 +88,7 @@ class Bank:
             np.empty(0),
         )
         floor = float(np.median(np.abs(window["y"]))) / 20 or float(np.abs(window["y"]).mean()) or 1
-        return cls(design, MEMBERS, floor, Replay(origin, origin)).learn(window, 0, len(window))
+        return cls(design, MEMBERS, floor, Replay(origin, origin)).learn(window, 0, 0)
 
     def forecast(self, rows: Records, fitted: Floats, steps: float) -> tuple[Floats, Floats]:
         """Each row's centre, and the size of its error. A row with no time lies `steps` ahead."""
@@ -108,9 +108,9 @@ class Bank:
         size = kernels.error_sizes(at.sizes, at.scores, self._growth(centre))
         return centre, size * np.sqrt(1 + excess)
 
-    def learn(self, window: Window, first: int, count: int) -> Bank:
-        """After `count` new rows have joined the window, the earliest of them at `first`."""
-        return replace(self, states=self.states.learn(self.advance, window, first, count))
+    def learn(self, window: Window, first: int, known: int) -> Bank:
+        """After a window of `known` rows has changed from the position `first` on."""
+        return replace(self, states=self.states.learn(self.advance, window, first, known))
 
     def forget(self, dropped: Window, kept: Window) -> Bank:
         """After the window has lost its first rows. A new label makes the filters start again."""

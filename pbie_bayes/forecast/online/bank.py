@@ -35,6 +35,10 @@ SPEEDS = np.array(
 FITTED_SHARE = 0.5
 """The prior weight of the fitted model. The filters share the rest equally."""
 
+FITTED_IN_INTERVAL = 0.3
+"""The fitted model's weight counts this much in the interval, since its own interval allows for no
+drift since the fit. At 1, a 95% interval covers 90% under a slow rotation."""
+
 INTERCEPT_VARIANCE, SLOPE_VARIANCE = 1.0, 0.1
 """Of a filter's prior, whose mean is the fitted model's forecast."""
 
@@ -87,7 +91,7 @@ class Bank:
         weights = np.tile(prior, (HORIZONS, 1)), new_errors(HORIZONS)
         origin = Filters(mean, cov, *earlier, *weights, 0, now)
         bank = cls(design, SPEEDS, prior, Replay(origin, origin))
-        return bank.learn(window, 0, len(window))
+        return bank.learn(window, 0, 0)
 
     @cached_property
     def steps(self) -> Floats:
@@ -119,7 +123,8 @@ class Bank:
         X, limit = self.terms(rows, fitted), FARTHEST * design.stamp_time
         mean, variance, p = project(at.mean, at.cov, self.steps, X, ahead, limit)
         weight = at.weights[design.horizon(ahead), 1:].T
-        return Drift(weight, p, at.weights[0, 1:], mean, np.minimum(variance, WIDEST))
+        posterior = at.weights[0, 1:] / (1 - (1 - FITTED_IN_INTERVAL) * at.weights[0, 0])
+        return Drift(weight, p, posterior, mean, np.minimum(variance, WIDEST))
 
     def explained(
         self, rows: Records, fitted: Floats, baseline: Floats, effect: Floats, log_odds: Floats
@@ -140,9 +145,9 @@ class Bank:
         terms += sizes * ((log_odds - terms.sum(axis=1)) / sizes.sum(axis=1))[:, None]
         return terms[:, 0], terms[:, 1:]
 
-    def learn(self, window: Window, first: int, count: int) -> Bank:
-        """After `count` new rows have joined the window, the earliest of them at `first`."""
-        return replace(self, states=self.states.learn(self.advance, window, first, count))
+    def learn(self, window: Window, first: int, known: int) -> Bank:
+        """After a window of `known` rows has changed from the position `first` on."""
+        return replace(self, states=self.states.learn(self.advance, window, first, known))
 
     def forget(self, dropped: Window, kept: Window) -> Bank:
         """After the window has lost its first rows. A new label makes the filters start again."""

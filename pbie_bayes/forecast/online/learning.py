@@ -42,7 +42,11 @@ def learn_rows(model: PBIEClassifier, X: Any, y: Any, classes: Any, sample_weigh
     if due and (bank is None or n_rows + len(new) <= KEPT_ROWS):
         bank = Bank.start(kept)
     else:
-        bank = Bank.start(window) if bank is None else bank.learn(window, first, len(new))
+        bank = (
+            Bank.start(window)
+            if bank is None
+            else bank.learn(window, first, len(stream.history.window or ()))
+        )
         bank = bank.forget(dropped, kept) if due else bank
 
     if refitted is not None:

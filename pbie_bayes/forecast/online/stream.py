@@ -92,11 +92,10 @@ class Stream:
     @classmethod
     def begin(cls, rows: Records, y: Floats, weight: Floats | None, held_out: Floats) -> Stream:
         """After a fit, given each row's forecast with that row left out."""
-        window = Window.of(rows, y, weight, fitted=held_out).latest().without_strays()
-        window = window.assign(fitted=np.nan_to_num(window["fitted"], nan=y.mean()))
-        blank = dict.fromkeys(("forecast", "base_rate", "log_evidence"), np.nan * window["y"])
-        blank |= dict.fromkeys(("standing", "pull"), np.nan * window.rows.reports)
-        return cls(History(window.assign(**blank), len(y)))
+        blank = dict.fromkeys(("forecast", "base_rate", "log_evidence"), np.full(len(y), np.nan))
+        blank |= dict.fromkeys(("standing", "pull"), np.full(rows.reports.shape, np.nan))
+        fitted = np.nan_to_num(held_out, nan=y.mean())
+        return cls(History.begin(Window.of(rows, y, weight, 0, fitted=fitted, **blank)))
 
     def recorded(self, new: Window) -> tuple[History, Window, int]:
         """`History.add`, for rows that have their `forecast`, once the alarm has seen them."""

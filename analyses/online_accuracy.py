@@ -1,0 +1,195 @@
+"""`partial_fit` against its peers: the accuracy tables of docs/benchmarks.md for online use.
+
+python analyses/online_accuracy.py DATA_FOLDER [--seeds 10] [--only river late ...]
+
+Constants were chosen on rows 10,000 to 14,000 of elec2 and weather, on the series of `TUNING`, and
+on seeds below 100. The whole run takes about a quarter of an hour.
+"""
+
+import argparse
+
+import numpy as np
+import pandas as pd
+from online_peers import REPORTED, cached, mapie_intervals, river_forecasts, series, stream
+from scipy.special import expit, logit
+
+from pbie_bayes import BaggedBinningRegressor, PBIEClassifier, backtest
+from pbie_bayes.checks.updating import running_record
+from pbie_bayes.datasets import make_pbie_data
+from pbie_bayes.metrics import coverage, interval_score
+from pbie_bayes.streaming.alarm import THRESHOLD, Alarm
+
+START, FIRST_SEED = 1_000, 100
+
+
+def brier(p, y):
+    return float(np.mean((p - y) ** 2))
+
+
+def as_numbers(X):
+    """An array, which is quicker to cut into single rows, and its columns' roles."""
+    roles = {f"{role}_column": X.columns.get_loc(role) for role in ("time", "expert") if role in X}
+    time = X["time"] if X["time"].dtype.kind != "M" else X["time"].astype("int64") / 86_400e6
+    return X.assign(time=time).to_numpy(float), roles
+
+
+def one_step(X, y, start, model=PBIEClassifier):
+    """What the model said of each row before it learned it."""
+    (X, roles), said = as_numbers(X), []
+    model = model(**roles).fit(X[:start], y[:start])
+    for first in range(start, len(y), 2_000):
+        for i in (rows := range(first, min(first + 2_000, len(y)))):
+            model.partial_fit(X[i : i + 1], y[i : i + 1])
+        said.append(running_record(model).isel(obs=slice(-len(rows), None)))
+    return {name: np.concatenate([part[name] for part in said]) for name in said[0]}
+
+
+def against_river(args):
+    yield "Series | Rows | Ours | river's best | Ratio"
+    for name in ("elec2", "weather"):
+        X, y = stream(args.folder, name)
+        X, y = X.iloc[: args.rows], y[: args.rows]
+        peers = river_forecasts(X.drop(columns="time").to_numpy(float), y)
+        ours = one_step(X, y, START)["probability"]
+        for end in sorted({min(6_000, len(y)), len(y)}):
+            scores = {peer: brier(p[START:end], y[START:end]) for peer, p in peers.items()}
+            best, own = min(scores, key=scores.get), brier(ours[: end - START], y[START:end])
+            figures = f"{own:.4f} | {scores[best]:.4f} ({best}) | {own / scores[best]:.3f}"
+            yield f"{name} | {START:,} to {end:,} | {figures}"
+
+
+@cached
+def refitted(X, y, roles, start, delay, every):
+    """Forecasts by a fresh fit every few rows, which on average knows what `delay` allows."""
+    forecasts = []
+    for i in range(start, len(y), every):
+        known = min(i, i - delay + every // 2)
+        model = PBIEClassifier(**roles).fit(X[:known], y[:known])
+        forecasts.append(model.predict_proba(X[i : i + every])[:, 1])
+    return np.concatenate(forecasts)
+
+
+def against_refits(args):
+    yield "Data | Delay | Ours | Refitted | Ratio"
+    cases = [(name, 50, [stream(args.folder, name)]) for name in ("elec2", "weather")]
+    for drift, delay in (("rotation", 50), ("jump", 50), (None, 50), (None, 0)):
+        made = [
+            make_pbie_data(1_500, expert=None, drift=drift, random_state=s) for s in seeds(args, 3)
+        ]
+        cases.append((drift or "no drift", delay, [(data.X, data.y) for data in made]))
+    support = pd.read_csv(f"{args.folder}/support2.csv").sample(1_500, random_state=0)
+    support = pd.get_dummies(support).assign(time=np.arange(1_500))
+    cases.append(("SUPPORT, shuffled", 0, [(support.drop(columns="outcome"), support["outcome"])]))
+    for name, delay, tables in cases:
+        scores = []
+        for X, y in tables:
+            (X, roles), y = as_numbers(X.iloc[:3_000]), np.asarray(y)[:3_000]
+            start = len(y) // 3
+            found = backtest(PBIEClassifier(**roles), X, y, delay=delay, min_train=start - delay)
+            theirs = refitted(X, y, roles, start, delay, 20)
+            scores.append([found["brier"].item(), brier(theirs, y[start:])])
+        own, other = np.mean(scores, axis=0)
+        yield f"{name} | {delay} | {own:.4f} | {other:.4f} | {own / other:.3f}"
+
+
+def seeds(args, most=None):
+    return range(args.first_seed, args.first_seed + min(args.seeds, most or args.seeds))
+
+
+def interval_coverage(args):
+    yield "Drift | Features | Covered | In the last third | Mean width"
+    for drift in ("rotation", "jump", None):
+        for n_features in (3, 20):
+            covered, widths = [], []
+            for seed in seeds(args):
+                data = make_pbie_data(
+                    1_500, expert=None, drift=drift, n_features=n_features, random_state=seed
+                )
+                (X, roles), bounds = as_numbers(data.X), []
+                model = PBIEClassifier(**roles).fit(X[:300], data.y[:300])
+                for i in range(300, 1_500, 5):
+                    bounds.append(model.predict_interval(X[i : i + 5]))
+                    model.partial_fit(X[i : i + 5], data.y[i : i + 5])
+                lower, upper = np.concatenate(bounds).T
+                covered.append((lower <= data.p_true[300:]) & (data.p_true[300:] <= upper))
+                widths.append(upper - lower)
+            shares = f"{np.mean(covered):.1%} | {np.mean(np.array(covered)[:, -500:]):.1%}"
+            yield f"{drift or 'none'} | {n_features} | {shares} | {np.mean(widths):.2f}"
+
+
+def failing_expert(args):
+    yield "Rows after the change | With the expert | Without | Ratio"
+    scores = []
+    for seed in seeds(args):
+        rng = np.random.default_rng(seed)
+        x, private = rng.standard_normal((900, 3)), 1.5 * rng.standard_normal(900)
+        p = expit(x @ [1, -0.5, 0.25] + private)
+        y = (rng.random(900) < p).astype(int)
+        X = pd.DataFrame(x).add_prefix("x").assign(time=np.arange(900))
+        heard = X.assign(expert=np.r_[p[:500], rng.random(400)])
+        forecasts = np.array([one_step(table, y, 500)["probability"] for table in (heard, X)])
+        scores.append((forecasts - p[500:]) ** 2 + (p * (1 - p))[500:])
+    for first, last in ((0, 100), (100, 150), (150, 400)):
+        own, other = np.mean(scores, axis=0)[:, first:last].mean(axis=1)
+        yield f"{first} to {last} | {own:.4f} | {other:.4f} | {own / other:.3f}"
+
+
+def against_mapie(args):
+    yield "Series | Forecasts | Covered | Interval score | MAPIE's best | Ratio"
+    ratios = []
+    for name in args.series or REPORTED:
+        X, y, start = series(name)
+        peers = mapie_intervals(X.drop(columns="time").to_numpy(), y, start)
+        said = one_step(X, y, start, BaggedBinningRegressor)
+        ours, y = np.c_[said["lower"], said["upper"]], y[start:]
+        scores = {base: interval_score(y, np.sort(bounds)) for base, bounds in peers.items()}
+        best, own = min(scores, key=scores.get), interval_score(y, ours)
+        ratios.append(own / scores[best])
+        figures = f"{coverage(y, ours):.1%} | {own:.4g} | {scores[best]:.4g} ({best})"
+        yield f"{name} | {len(y):,} | {figures} | {ratios[-1]:.3f}"
+    yield f"geometric mean | | | | | {np.exp(np.log(ratios).mean()):.3f}"
+
+
+def alarm(args):
+    yield "Sd of the log-odds | False in 5,000 rows | Median delay from row 0 | From row 2,500"
+    rng, time = np.random.default_rng(args.first_seed), np.arange(5_000.0)
+
+    def raised_at(sd, start, shift):
+        p = expit(sd * rng.standard_normal(5_000))
+        y = rng.random(5_000) < expit(logit(p) + shift * (time >= start))
+        above = Alarm().watch(y, p, time)[1][start:] >= np.log(THRESHOLD)
+        return above.argmax() + 1 if above.any() else np.inf
+
+    for sd in (0.5, 1, 1.5, 2):
+        false = np.mean([raised_at(sd, 0, 0) < np.inf for _ in range(1_000)])
+        delays = (
+            np.median([raised_at(sd, s, rng.choice([-1, 1])) for _ in range(200)])
+            for s in (0, 2_500)
+        )
+        yield f"{sd} | {false:.1%} | " + " | ".join(f"{delay:.0f}" for delay in delays)
+
+
+TABLES = {
+    "river": against_river,
+    "late": against_refits,
+    "coverage": interval_coverage,
+    "expert": failing_expert,
+    "mapie": against_mapie,
+    "alarm": alarm,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder")
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
+    parser.add_argument("--rows", type=int, help="of elec2 and weather; all by default")
+    parser.add_argument("--series", nargs="+", help="for the intervals; those reported by default")
+    parser.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES))
+    args = parser.parse_args()
+    for table in args.only:
+        header = next(rows := TABLES[table](args))
+        print(f"| {header} |\n|{'---|' * (header.count('|') + 1)}")
+        for row in rows:
+            print(f"| {row} |", flush=True)
+        print()

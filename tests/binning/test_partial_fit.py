@@ -1,0 +1,106 @@
+from copy import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pbie_bayes import BaggedBinningRegressor, InputError, load, save
+from pbie_bayes.binning.bagged import online
+from pbie_bayes.binning.bagged.online_levels import STEP, TRACKED, stretched, track
+from pbie_bayes.checks.updating import running_record
+from pbie_bayes.metrics import coverage
+
+
+def quick(**settings):
+    return BaggedBinningRegressor(n_partitions=6, cv=3, **settings)
+
+
+def walk(n, seed=0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"x": rng.standard_normal(n), "t": np.arange(n)})
+    return X, 2 * X["x"].to_numpy() + rng.standard_normal(n).cumsum()
+
+
+def learn(model, X, y, start, stop, size=1):
+    for i in range(start, stop, size):
+        model.partial_fit(X[i : i + size], y[i : i + size])
+    return model
+
+
+def test_no_sequence_can_miss_more_often_than_the_bound():
+    """The adversary sees each interval, and lands just outside it whenever it can."""
+    angles, misses, plain = np.zeros((1, len(TRACKED))), 0, np.zeros((1, 2, len(TRACKED)))
+    for row in range(1, 1_001):
+        ends = stretched(np.zeros(1), plain, np.ones(1), angles)
+        y = np.nan_to_num(2 * ends[:, 1, 2] + 1, posinf=0)
+        misses += y[0] > ends[0, 1, 2]
+        angles = track(angles, np.zeros(1, int), ends, y)
+        assert misses < 0.1 * row + np.pi / (2 * STEP) + 1
+    assert misses > 100
+
+
+def test_intervals_follow_a_random_walk_at_nearly_its_own_width():
+    X, y = walk(700)
+    model = learn(quick(time_column="t").fit(X[:100], y[:100]), X, y, 100, 699)
+    said = running_record(model)
+    ends = np.c_[said["lower"], said["upper"]]
+    assert coverage(said["outcome"], ends) == pytest.approx(0.9, abs=0.015)
+    assert np.diff(ends).mean() < 1.15 * 2 * 1.645
+
+    widths = np.diff(model.predict_interval(pd.DataFrame({"x": 0, "t": [699, 714, 5_000]}))).ravel()
+    assert 2.5 < widths[1] / widths[0] < 6  # √16, for a random walk
+    assert widths[2] > 3 * widths[1]
+
+    levels, row = [0.3, 0.5, 0.85, 0.9, 0.999], X[699:]
+    nested = model.predict_interval(row, levels)[0]
+    assert (np.diff(np.r_[nested[0, ::-1], nested[1]]) > 0).all()
+    p = model.predict_p(pd.concat([row] * 10), nested.ravel())
+    np.testing.assert_allclose(p, 1 - np.tile(levels, 2))
+    assert model.predict_cdf(row, model.predict_quantiles(row, 0.3))[0] == pytest.approx(0.3)
+    model.partial_fit(row, y[699:])
+    assert running_record(model)["upper"][-1] == nested[1, 3]
+
+
+def test_a_series_that_leaves_its_old_limits_is_followed():
+    rng = np.random.default_rng(0)
+    y = np.r_[rng.uniform(0, 2, 100).clip(max=1.5), 50 + rng.standard_normal(150)]
+    X = pd.DataFrame({"t": np.arange(250)})
+    said = running_record(learn(quick(time_column="t").fit(X[:100], y[:100]), X, y, 100, 250))
+    ends = np.c_[said["lower"], said["upper"]]
+    assert np.isfinite(ends).all()
+    assert coverage(y[110:], ends[10:]) > 0.85
+    assert said["log_evidence"].max() < np.inf
+
+
+def test_steady_counts_keep_their_atoms():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 1, (600, 1))
+    y = rng.poisson(3 * X[:, 0] ** 2)
+    model = learn(quick().fit(X[:200], y[:200]), X, y, 200, 600, 20)
+    assert model.predict_cdf(X, 0).mean() == pytest.approx(np.mean(y == 0), abs=0.06)
+    assert coverage(y, model.predict_interval(X)) > 0.87
+
+
+def test_late_rows_are_put_in_their_place(monkeypatch):
+    monkeypatch.setattr(online, "REFIT_SHARE", 100)
+    X, y = walk(200)
+    start = quick(time_column="t").fit(X[:100], y[:100])
+    in_order, late = learn(copy(start), X, y, 100, 190, 10), copy(start)
+    for rows in (slice(100, 120), slice(150, 190), slice(120, 150)):
+        late.partial_fit(X[rows], y[rows])
+    np.testing.assert_allclose(late.predict(X[190:]), in_order.predict(X[190:]))
+
+
+def test_saving_and_loading_between_steps_changes_no_interval(tmp_path):
+    X, y = walk(130)
+    X["side"] = np.where((X["t"] > 70) & (X["x"] > 0), "new", "old")
+    kept = quick(time_column="t", strata_column="side").fit(X[:60], y[:60])
+    stored = copy(kept)
+    for rows in (slice(60, 62), slice(70, 95), slice(62, 70), slice(95, 96)):
+        save(stored, tmp_path / "model.nc")
+        stored = load(tmp_path / "model.nc").partial_fit(X[rows], y[rows])
+        kept.partial_fit(X[rows], y[rows])
+    np.testing.assert_array_equal(stored.predict_interval(X[96:]), kept.predict_interval(X[96:]))
+    with pytest.raises(InputError, match="NaN|missing"):
+        kept.partial_fit(X[96:97], [np.nan])
+    np.testing.assert_array_equal(stored.predict(X[96:]), kept.predict(X[96:]))

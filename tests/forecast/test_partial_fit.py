@@ -1,0 +1,230 @@
+import pickle
+import warnings
+from copy import copy
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.integrate import quad
+from scipy.special import expit, logit
+from scipy.stats import norm
+
+from pbie_bayes import InputError, PBIEClassifier, TimeDecayLogisticRegression, backtest, load, save
+from pbie_bayes.checks.updating import running_record
+from pbie_bayes.forecast import LeakWarning
+from pbie_bayes.forecast.online import learning
+from pbie_bayes.forecast.posterior.filters import smoothed_sigmoid
+from pbie_bayes.streaming import history
+from pbie_bayes.streaming.history import without_rows
+
+
+def table(n, log_odds, seed=0):
+    """Rows with the features a and b and a time t, their outcomes and their true probabilities."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.standard_normal((n, 2)), columns=["a", "b"]).assign(t=np.arange(n))
+    p = expit(np.asarray(log_odds(X)))
+    return X, (rng.random(n) < p).astype(int), p
+
+
+def waves(X):
+    return X["a"] + 3 * np.sin(X["t"] / 12)
+
+
+def linear(**settings):
+    return PBIEClassifier(None, time_column="t", scenarios=None, **settings)
+
+
+def learn(model, X, y, start, stop, size=1):
+    for i in range(start, stop, size):
+        model.partial_fit(X[i : min(i + size, stop)], y[i : min(i + size, stop)])
+    return model
+
+
+@pytest.fixture
+def no_refits(monkeypatch):
+    monkeypatch.setattr(learning, "REFIT_SHARE", 100)
+
+
+@pytest.mark.parametrize(
+    ("mean", "variance"), [(0.3, 0.5), (-9, 1), (4, 9), (-20, 100), (-30, 0.1)]
+)
+def test_one_step_of_a_filter_has_the_moments_of_the_exact_posterior(mean, variance):
+    def moment(k):
+        density = norm(mean, variance**0.5).pdf
+        ends = mean - 12 * variance**0.5, mean + 12 * variance**0.5
+        return quad(lambda f: f**k * expit(f) * density(f), *ends, epsabs=0)[0]
+
+    z, slope, curvature = smoothed_sigmoid(mean, variance)
+    centre = moment(1) / moment(0)
+    assert z == pytest.approx(moment(0), rel=1e-3)
+    assert mean + variance * slope == pytest.approx(centre, abs=1e-3 * variance**0.5)
+    assert variance - variance**2 * curvature == pytest.approx(
+        moment(2) / moment(0) - centre**2, 5e-3
+    )
+
+
+def test_drifting_members_lead_one_step_ahead_and_give_way_when_outcomes_are_late():
+    X, y, _ = table(700, waves)
+    fitted = backtest(linear(), X, y, n_origins=10, min_train=300).brier
+    assert backtest(linear(), X, y, delay=0, min_train=300).brier < 0.75 * fitted
+    assert backtest(linear(), X, y, delay=38, min_train=262).brier < 1.05 * fitted
+
+
+def test_without_drift_it_keeps_up_with_a_refit():
+    X, y, p = table(1_500, lambda X: X["a"] ** 2 - 1 + X["b"])
+    model = learn(PBIEClassifier(time_column="t").fit(X[:60], y[:60]), X, y, 60, 500, 20)
+    refit = PBIEClassifier(time_column="t").fit(X[:500], y[:500])
+    own, other = (
+        np.mean((m.predict_proba(X[500:].assign(t=500))[:, 1] - p[500:]) ** 2 + (p - p**2)[500:])
+        for m in (model, refit)
+    )
+    assert own < 1.02 * other
+
+
+def test_uncertainty_grows_with_the_time_since_the_last_outcome():
+    X, y, _ = table(400, lambda X: X["a"] + np.sin(X["t"] / 60))
+    model = learn(linear().fit(X[:300], y[:300]), X, y, 300, 400, 50)
+    ahead = pd.DataFrame({"a": 0.0, "b": 0.0, "t": [400, 420, 500, 2_000]})
+    assert (np.diff(np.diff(model.predict_interval(ahead)).ravel()) > 0.01).all()
+
+
+def test_an_expert_who_turns_to_noise_loses_their_say(no_refits):
+    rng = np.random.default_rng(1)
+    X, y, p = table(800, lambda X: X["a"] + 2 * rng.standard_normal(800))
+    heard = X.assign(e=np.r_[p[:500], rng.random(300)])
+    model = learn(linear(expert_column="e").fit(heard[:450], y[:450]), heard, y, 450, 500, 10)
+    assert model.stages(heard[500:])["expert_weight"].mean() > 0.8
+    learn(model, heard, y, 500, 600, 10)
+    alone = learn(linear().fit(X[:450], y[:450]), X, y, 450, 600, 10)
+    own, other = (m.predict_proba(heard[600:].assign(t=600))[:, 1] for m in (model, alone))
+    assert np.mean((own - y[600:]) ** 2) < 1.05 * np.mean((other - y[600:]) ** 2)
+    assert model.stages(heard[600:])["trust"].max() < 0.1
+    assert model.trust_over_time()["trust"][-1] < 0.1
+
+
+def test_of_two_experts_only_the_one_who_fails_loses_standing(no_refits):
+    rng = np.random.default_rng(2)
+    first, second = 1.5 * rng.standard_normal((2, 650))
+    X, y, _ = table(650, lambda X: first + second)
+    X = X.assign(e=expit(first), f=np.r_[expit(second[:500]), rng.random(150)])
+    model = learn(linear(expert_column=["e", "f"]).fit(X[:500], y[:500]), X, y, 500, 650, 10)
+    assert model.standing_[0] > 0.8 > 0.2 > model.standing_[1]
+
+
+def test_what_predicts_is_what_is_explained_and_what_is_logged():
+    X, y, _ = table(330, waves)
+    X["e"] = expit(X["b"]).round(1)
+    model = learn(linear(expert_column="e").fit(X[:280], y[:280]), X, y, 280, 320, 8)
+    forecast, parts = model.predict_proba(X[320:])[:, 1], model.explain(X[320:])
+    assert parts["drift_weight"][0] > 0.5
+    np.testing.assert_allclose(parts["baseline"] + parts["effect"].sum("column"), logit(forecast))
+    np.testing.assert_allclose(model.synthesize(parts)["p_final"], forecast)
+    assert np.corrcoef(parts["effect"].sel(column="a"), X["a"][320:])[0, 1] > 0.9
+    model.partial_fit(X[320:], y[320:])
+    np.testing.assert_allclose(running_record(model)["probability"][-10:], forecast)
+
+
+def test_the_order_and_the_batches_in_which_outcomes_come_change_nothing(no_refits):
+    X, y, _ = table(420, waves)
+    start = linear().fit(X[:200], y[:200])
+    in_order, shuffled = learn(copy(start), X, y, 200, 400), copy(start)
+    late = 200 + np.argsort(np.arange(200) + np.random.default_rng(0).exponential(30, 200))
+    for rows in np.array_split(late, 60):
+        shuffled.partial_fit(X.iloc[rows], y[rows])
+    np.testing.assert_allclose(shuffled.predict_proba(X[400:]), in_order.predict_proba(X[400:]))
+
+
+def test_one_mistyped_year_does_not_make_every_later_outcome_late(no_refits):
+    X, y, _ = table(360, waves)
+    typed = X.assign(t=X["t"].mask(X["t"] == 309, 9_999))
+    sound, mistyped = (learn(linear().fit(X[:300], y[:300]), T, y, 300, 350) for T in (X, typed))
+    np.testing.assert_allclose(
+        mistyped.predict_proba(X[350:]), sound.predict_proba(X[350:]), atol=0.05
+    )
+
+
+@pytest.mark.parametrize("model", [linear(expert_column="e"), PBIEClassifier(scenarios=None)])
+def test_saving_and_loading_between_steps_changes_no_forecast(model, tmp_path):
+    X, y, p = table(140, waves)
+    X = X.assign(e=p.round(1), shop=np.where(X["t"] > 80, "new", "old"))
+    kept = model.fit(X[:60], y[:60])
+    stored = copy(kept)
+    for rows in (np.r_[60:62], np.r_[70:95], np.r_[62:70], np.r_[95:96], np.r_[96:130]):
+        save(stored, tmp_path / "model.nc")
+        stored = load(tmp_path / "model.nc").partial_fit(X.iloc[rows], y[rows])
+        kept.partial_fit(X.iloc[rows], y[rows])
+    assert "shop = new" in kept.feature_names_
+    np.testing.assert_array_equal(stored.predict_proba(X[130:]), kept.predict_proba(X[130:]))
+    np.testing.assert_array_equal(stored.predict_interval(X[130:]), kept.predict_interval(X[130:]))
+
+
+def test_the_model_stops_growing_and_can_be_shared_without_its_rows():
+    X, y, _ = table(9_000, waves)
+    model = learn(linear().fit(X[:3_000], y[:3_000]), X, y, 3_000, 4_000, 500)
+    size = len(pickle.dumps(model.to_state()))
+    learn(model, X, y, 4_000, 8_500, 1_500)
+    assert model.n_rows_ == 8_500
+    assert len(pickle.dumps(model.to_state())) < 1.05 * size
+
+    bare, cell = without_rows(model), X["a"].to_numpy()[8_400].tobytes()
+    assert cell in pickle.dumps(model.to_state())
+    assert cell not in pickle.dumps(bare.to_state())
+    np.testing.assert_array_equal(bare.predict_proba(X[8_500:]), model.predict_proba(X[8_500:]))
+    assert learn(bare, X, y, 8_500, 8_530, 3).n_rows_ == 8_530
+
+
+@pytest.mark.parametrize(("sign", "replaced"), [(1, False), (-1, True)])
+def test_a_fit_to_many_rows_stays_until_the_kept_ones_beat_it(sign, replaced, monkeypatch):
+    monkeypatch.setattr(history, "KEPT_ROWS", 300)
+    X, y, _ = table(2_400, lambda X: 2 * X["a"] * np.where(X["t"] < 2_000, 1, sign))
+    model = without_rows(linear().fit(X[:2_000], y[:2_000]))
+    learn(model, X, y, 2_000, 2_400, 100)
+    assert (model.stream_.history.fitted_rows < 2_000) == replaced
+
+
+@pytest.mark.parametrize("model", [linear(), TimeDecayLogisticRegression(1, 50, time_column="t")])
+def test_bad_rows_leave_the_model_as_it_was(model):
+    X, y, _ = table(60, waves)
+    labels = np.array(["no", "yes"])[y]
+    model.partial_fit(X[:50], labels[:50])
+    before = model.predict_proba(X[55:])
+    for rows, outcomes in ((X[50:52], ["yes", "maybe"]), (X[50:52].assign(t=np.nan), labels[:2])):
+        with pytest.raises(InputError, match=r"maybe|time"):
+            model.partial_fit(rows, outcomes)
+    np.testing.assert_array_equal(model.predict_proba(X[55:]), before)
+    assert (model.partial_fit(X[50:55], ["YES"] * 5).predict_proba(X[55:]) > before)[:, 1].all()
+
+
+@pytest.mark.parametrize("group", [None, "g"])
+def test_the_decayed_regression_stays_close_to_one_fit_to_all_rows(group):
+    X, y, _ = table(500, lambda X: X["a"] - X["b"] / 2 + (X["t"] % 7 > 3))
+    X["g"] = np.where(X["t"] < 200, X["t"] % 7, X["t"] % 14)
+    weight = 1 + X["t"].to_numpy() % 2
+    settings = {"half_life": 150, "time_column": "t", "group_column": group}
+    model = TimeDecayLogisticRegression(**settings).fit(X[:150], y[:150], weight[:150])
+    for rows in np.array_split(150 + np.random.default_rng(0).permutation(340), 100):
+        model.partial_fit(X.iloc[rows], y[rows], sample_weight=weight[rows])
+    refit = TimeDecayLogisticRegression(**settings).fit(X[:490], y[:490], weight[:490])
+    assert model.n_eff_ == pytest.approx(refit.n_eff_)
+    np.testing.assert_allclose(
+        model.predict_interval(X[490:]), refit.predict_interval(X[490:]), atol=0.03
+    )
+
+
+def test_a_mistyped_year_does_not_fade_the_decayed_regression():
+    X, y, _ = table(120, waves)
+    model = TimeDecayLogisticRegression(half_life=50, time_column="t").fit(X[:100], y[:100])
+    model.partial_fit(X[100:].replace({"t": {110: 1_200}}), y[100:])
+    assert model.t_query_ == 119
+
+
+@pytest.mark.parametrize("name", ["default", "base", "bagged"])
+def test_a_model_from_format_1_goes_on_learning(name):
+    folder = Path(__file__).parents[1] / "results" / "format_1"
+    model, rows = load(folder / f"{name}_model.nc"), pd.read_csv(folder / "rows.csv")
+    before = model.predict_interval(rows)
+    y = before[:, 1] if name == "bagged" else model.classes_[[1] * len(rows)]
+    learn(model, rows, y, 0, len(rows), 3)
+    with warnings.catch_warnings(action="ignore", category=LeakWarning):
+        assert model.predict_interval(rows).mean() > before.mean()

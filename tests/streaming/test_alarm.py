@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from scipy.special import expit, logit
+
+from pbie_bayes.streaming.alarm import MEDIAN_START, MISCALIBRATED, THRESHOLD, TOO_RARE, Alarm
+
+TIME = np.arange(5_000.0)
+
+
+def run(rng, shift=0.0, start=0):
+    p = expit(rng.standard_normal(len(TIME)))
+    y = rng.random(len(TIME)) < expit(logit(p) + shift * (start <= TIME))
+    return Alarm().watch(y, p, TIME)[1][start:] >= np.log(THRESHOLD)
+
+
+def test_the_evidence_is_the_sum_over_every_start_and_rival():
+    rng = np.random.default_rng(0)
+    p, y = rng.random(12), rng.random(12) < 0.8
+    expected = MEDIAN_START / (MEDIAN_START + 12)
+    for shift, slope, share in MISCALIBRATED:
+        q = expit(shift + slope * logit(p))
+        ratios = np.where(y, q / p, (1 - q) / (1 - p))
+        for s in range(12):
+            prior = MEDIAN_START / ((MEDIAN_START + s) * (MEDIAN_START + s + 1))
+            expected += share * prior * ratios[s:].prod()
+    first = Alarm().watch(y[:5], p[:5], TIME[:5])[0]
+    assert np.exp(first.watch(y[5:], p[5:], TIME[5:12])[1][-1]) == pytest.approx(expected, 1e-12)
+
+
+def test_calibrated_forecasts_seldom_raise_it_though_every_row_is_looked_at():
+    rng = np.random.default_rng(1)
+    assert np.mean([run(rng).any() for _ in range(150)]) <= 0.05
+
+
+@pytest.mark.parametrize(("shift", "start"), [(1, 0), (-1, 2_500)])
+def test_forecasts_that_are_off_by_one_raise_it_within_150_rows(shift, start):
+    rng = np.random.default_rng(2)
+    delays = [np.append(run(rng, shift, start), True).argmax() for _ in range(31)]
+    assert np.median(delays) < 150
+
+
+def test_a_table_sorted_by_outcome_within_one_time_stamp_raises_nothing():
+    y, p = TIME[:400] < 200, np.full(400, 0.5)
+    assert not Alarm().watch(y, p, np.zeros(400))[0].raised
+    raised = Alarm().watch(y, p, TIME[:400])[0]
+    assert raised.raised
+    assert raised.watch(y[:1], p[:1], TIME[:1])[0].rows == 1  # it starts afresh
+
+
+def test_intervals_that_never_miss_raise_nothing():
+    chance = np.full(500, 0.1)
+    assert not Alarm().watch(np.zeros(500), chance, TIME[:500], TOO_RARE)[0].raised
+    assert Alarm().watch(TIME[:500] % 4 == 0, chance, TIME[:500], TOO_RARE)[0].raised
