@@ -101,6 +101,6 @@ def test_saving_and_loading_between_steps_changes_no_interval(tmp_path):
         stored = load(tmp_path / "model.nc").partial_fit(X[rows], y[rows])
         kept.partial_fit(X[rows], y[rows])
     np.testing.assert_array_equal(stored.predict_interval(X[96:]), kept.predict_interval(X[96:]))
-    with pytest.raises(InputError, match="NaN|missing"):
+    with pytest.raises(InputError, match=r"NaN|missing"):
         kept.partial_fit(X[96:97], [np.nan])
     np.testing.assert_array_equal(stored.predict(X[96:]), kept.predict(X[96:]))

@@ -1,5 +1,4 @@
 import pickle
-import warnings
 from copy import copy
 from pathlib import Path
 
@@ -12,9 +11,9 @@ from scipy.stats import norm
 
 from pbie_bayes import InputError, PBIEClassifier, TimeDecayLogisticRegression, backtest, load, save
 from pbie_bayes.checks.updating import running_record
-from pbie_bayes.forecast import LeakWarning
 from pbie_bayes.forecast.online import learning
 from pbie_bayes.forecast.posterior.filters import smoothed_sigmoid
+from pbie_bayes.inputs.values import as_dates
 from pbie_bayes.streaming import history
 from pbie_bayes.streaming.history import without_rows
 
@@ -223,8 +222,8 @@ def test_a_mistyped_year_does_not_fade_the_decayed_regression():
 def test_a_model_from_format_1_goes_on_learning(name):
     folder = Path(__file__).parents[1] / "results" / "format_1"
     model, rows = load(folder / f"{name}_model.nc"), pd.read_csv(folder / "rows.csv")
-    before = model.predict_interval(rows)
-    y = before[:, 1] if name == "bagged" else model.classes_[[1] * len(rows)]
-    learn(model, rows, y, 0, len(rows), 3)
-    with warnings.catch_warnings(action="ignore", category=LeakWarning):
-        assert model.predict_interval(rows).mean() > before.mean()
+    before, later = model.predict_interval(rows), pd.concat([rows] * 10)
+    y = np.tile(before[:, 1], 10) if name == "bagged" else model.classes_[[1] * len(later)]
+    if name != "bagged":
+        later["time"] = as_dates(model.t_latest_ + 1 + np.arange(len(later)))
+    assert learn(model, later, y, 0, len(later), 3).predict_interval(rows).mean() > before.mean()

@@ -32,22 +32,19 @@ def learn_rows(model: PBIEClassifier, X: Any, y: Any, classes: Any, sample_weigh
     drift = stream.drifting(new.rows, new["fitted"])
     new = new.assign(forecast=drift.mixed(new["fitted"]) if drift else new["fitted"])
     history, window, first = stream.recorded(new)
-    bank, refitted = stream.bank, None
-    if due := history.is_due(REFIT_SHARE):
+    bank, past, refitted = stream.bank, stream.history.window, None
+    if past is None:
+        bank = Bank.start(window) if bank is None else bank.learn(window, first, 0)
+    else:
+        bank = (bank or Bank.start(past)).learn(window, first, len(past))
+    if history.is_due(REFIT_SHARE):
         doubled = history.waiting > history.fitted_rows
         history, refitted, dropped, kept = history.refit(window, lambda w: _fit(model, w), _gain)
         if refitted is not None and doubled:  # the logged forecasts were a far weaker model's
             kept = kept.assign(fitted=refitted.held_out_["p_final"][-len(kept) :])
-            history, bank = replace(history, window=kept), None
-    if due and (bank is None or n_rows + len(new) <= KEPT_ROWS):
-        bank = Bank.start(kept)
-    else:
-        bank = (
-            Bank.start(window)
-            if bank is None
-            else bank.learn(window, first, len(stream.history.window or ()))
-        )
-        bank = bank.forget(dropped, kept) if due else bank
+            history = replace(history, window=kept)
+        afresh = (refitted is not None and doubled) or n_rows + len(new) <= KEPT_ROWS
+        bank = Bank.start(kept) if afresh else bank.forget(dropped, kept)
 
     if refitted is not None:
         vars(model).update(vars(refitted))
