@@ -105,7 +105,8 @@ def million():
             alone = per_step(model, model.predict, X, y, range(stop, start))
             with tempfile.TemporaryDirectory() as folder:
                 save(model, path := Path(folder) / "model.nc")
-                figures = f"{1e6 * batched:.0f} µs | {1e3 * alone:.2f} ms | {path.stat().st_size / 1e3:,.0f} kB"
+                size = path.stat().st_size
+            figures = f"{1e6 * batched:.0f} µs | {1e3 * alone:.2f} ms | {size / 1e3:,.0f} kB"
             print(f"| `{type(model).__name__}` | {stop:,} | {figures} |", flush=True)
 
 
@@ -113,9 +114,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--million", action="store_true")
     args = parser.parse_args()
-    print(
-        "| Predict one row and learn it, at 2,000 rows | Ours | Peer | Times faster |\n|---|---|---|---|"
-    )
+    print("| Predict one row and learn it | Ours | Peer | Times faster |\n|---|---|---|---|")
     forecasters()
     intervals()
     if args.million:

@@ -99,6 +99,7 @@ def test_saving_and_loading_between_steps_changes_no_interval(tmp_path):
     for rows in (slice(60, 62), slice(70, 95), slice(62, 70), slice(95, 96)):
         save(stored, tmp_path / "model.nc")
         stored = load(tmp_path / "model.nc").partial_fit(X[rows], y[rows])
+        kept.predict(X[rows].assign(side="old"))
         kept.partial_fit(X[rows], y[rows])
     np.testing.assert_array_equal(stored.predict_interval(X[96:]), kept.predict_interval(X[96:]))
     with pytest.raises(InputError, match=r"NaN|missing"):

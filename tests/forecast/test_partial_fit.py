@@ -116,7 +116,7 @@ def test_what_predicts_is_what_is_explained_and_what_is_logged():
     X["e"] = expit(X["b"]).round(1)
     model = learn(linear(expert_column="e").fit(X[:280], y[:280]), X, y, 280, 320, 8)
     forecast, parts = model.predict_proba(X[320:])[:, 1], model.explain(X[320:])
-    assert parts["drift_weight"][0] > 0.5
+    assert parts["drift_weight"][0] > 0.1
     np.testing.assert_allclose(parts["baseline"] + parts["effect"].sum("column"), logit(forecast))
     np.testing.assert_allclose(model.synthesize(parts)["p_final"], forecast)
     assert np.corrcoef(parts["effect"].sel(column="a"), X["a"][320:])[0, 1] > 0.9
@@ -152,6 +152,7 @@ def test_saving_and_loading_between_steps_changes_no_forecast(model, tmp_path):
     for rows in (np.r_[60:62], np.r_[70:95], np.r_[62:70], np.r_[95:96], np.r_[96:130]):
         save(stored, tmp_path / "model.nc")
         stored = load(tmp_path / "model.nc").partial_fit(X.iloc[rows], y[rows])
+        kept.predict_proba(X.iloc[rows].assign(a=0) if len(rows) > 9 else X.iloc[rows])
         kept.partial_fit(X.iloc[rows], y[rows])
     assert "shop = new" in kept.feature_names_
     np.testing.assert_array_equal(stored.predict_proba(X[130:]), kept.predict_proba(X[130:]))

@@ -7,6 +7,7 @@ has had the better interval score answers, and the level of its intervals is tra
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,7 @@ from pbie_bayes.inputs.schema import Schema
 from pbie_bayes.inputs.values import as_weights
 from pbie_bayes.streaming.alarm import TOO_RARE
 from pbie_bayes.streaming.history import History
+from pbie_bayes.streaming.memo import Memo
 from pbie_bayes.streaming.window import KEPT_ROWS, Window, read_later
 
 if TYPE_CHECKING:
@@ -55,6 +57,9 @@ _PLAIN = ("angles", "scores", "steps", "extremes")
 _TAILS = np.array([1 - TRACKED, 1 + TRACKED]) / 2
 _HALF = np.array([0.5])
 
+type Rivals = tuple[Tracked, Floats, Floats]
+"""The answer, the fitted model's median, and both rivals' plain ends at `WATCHED`."""
+
 
 @dataclass(frozen=True)
 class Stream:
@@ -74,6 +79,7 @@ class Stream:
     """How far ahead a row with no time is taken to lie: halfway through the last batch."""
     extremes: Floats = field(default_factory=lambda: np.array([np.inf, -np.inf]))
     """The least and the greatest response that `partial_fit` has seen."""
+    memo: Memo[Rivals] = field(default_factory=Memo, init=False, compare=False, repr=False)
 
     @classmethod
     def begin(cls, rows: Records, y: Floats, weight: Floats | None) -> Stream:
@@ -89,7 +95,9 @@ class Stream:
 
     def adapt(self, rows: Records, fitted: Predictive) -> Distribution:
         """What the model says of some rows: the fitted model's word, until it learns more."""
-        return fitted if self.bank is None else self._rivals(self.bank, rows, fitted)[0]
+        if self.bank is None:
+            return fitted
+        return self.memo.keep(rows, self._rivals(self.bank, rows, fitted))[0]
 
     def to_state(self) -> State:
         """The stream as plain data."""
@@ -111,10 +119,7 @@ class Stream:
         high = fitted.high if self.extremes[1] <= fitted.high else np.inf
         return Support(step=fitted.step, origin=fitted.origin, low=low, high=high)
 
-    def _rivals(
-        self, bank: Bank, rows: Records, fitted: Predictive
-    ) -> tuple[Tracked, Floats, Floats]:
-        """The answer, the fitted model's median, and both rivals' plain ends at `WATCHED`."""
+    def _rivals(self, bank: Bank, rows: Records, fitted: Predictive) -> Rivals:
         fitted_median = fitted.quantiles(_HALF)[:, 0]
         centre, size = bank.forecast(rows, fitted_median, self.steps)
         errors = bank.states.present.sorted_errors
@@ -146,9 +151,10 @@ def learn_rows(model: BaggedBinningRegressor, X: Any, y: Any, sample_weight: Any
         raise InputError(
             f"y runs from {y.min():g} to {y.max():g}, outside its bounds ({low:g}, {high:g})"
         )
-    fitted = model._fitted_distribution(rows, model._frame(rows.schema, X))
     new = _in_order(rows, y, as_weights(sample_weight, len(y)), model.n_rows_)
-    stream, new = _scored(model.stream_, new, fitted)
+    stream, new = _scored(
+        model.stream_, new, lambda: model._fitted_distribution(rows, model._frame(rows.schema, X))
+    )
     new = new.latest(None)
 
     missed = (new["y"] < new["lower"]) | (new["y"] > new["upper"])
@@ -168,16 +174,18 @@ def learn_rows(model: BaggedBinningRegressor, X: Any, y: Any, sample_weight: Any
     model.stream_ = replace(stream, history=history, bank=bank, steps=(len(y) + 1) / 2)
 
 
-def _scored(stream: Stream, new: Window, fitted: Predictive) -> tuple[Stream, Window]:
+def _scored(stream: Stream, new: Window, fitted: Callable[[], Predictive]) -> tuple[Stream, Window]:
     """The stream with its levels and scores moved on, and the rows with what was said of them."""
     y, bank, scores = new["y"], stream.bank, stream.scores
     if bank is None and stream.history.window is not None:
         bank = Bank.start(stream.history.window)
     if bank is None:
-        own = median = fitted.quantiles(_HALF)[:, 0]
-        ends = fitted.intervals(TRACKED)
+        own = median = fitted().quantiles(_HALF)[:, 0]
+        ends = fitted().intervals(TRACKED)
     else:
-        answer, own, rivals = stream._rivals(bank, new.rows, fitted)
+        answer, own, rivals = stream.memo.recall(
+            new.rows, lambda: stream._rivals(bank, new.rows, fitted())
+        )
         median, ends = answer.median, answer.ends
         lower, upper = rivals[..., 0], rivals[..., 1]
         outside = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)

@@ -264,7 +264,7 @@ class PBIEClassifier(StackLearner):
         return data.hearing(self.panel_, rows.reports, self.kappa, standing)
 
     def _probability(self, rows: Records) -> Floats:
-        return self._mixture(rows).p_final
+        return self.stream_.memo.keep(rows, self._mixture(rows)).p_final
 
     def _fitted_probability(self, rows: Records, standings: Floats) -> Floats:
         """P_final under each row of `standings`, with the scenarios evaluated once."""

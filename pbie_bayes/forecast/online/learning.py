@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pbie_bayes.forecast.default.mixture import synthesis
 from pbie_bayes.forecast.online.bank import Bank
 from pbie_bayes.forecast.online.mixing import follow_record, new_errors
 from pbie_bayes.forecast.online.stream import Stream, read_batch
@@ -28,9 +29,10 @@ def learn_rows(model: PBIEClassifier, X: Any, y: Any, classes: Any, sample_weigh
     """Move a fitted model on by some rows. An error leaves it as it was."""
     stream, n_rows = model.stream_, model.n_rows_
     new = read_batch(model, X, y, classes, sample_weight)
-    new, standing, doubts = _hear(model, new)
-    drift = stream.drifting(new.rows, new["fitted"])
-    new = new.assign(forecast=drift.mixed(new["fitted"]) if drift else new["fitted"])
+    mixture = stream.memo.recall(new.rows, lambda: model._mixture(new.rows))
+    said = mixture.parts | synthesis(mixture.parts)
+    new = new.assign(fitted=said["psi_post"], forecast=said["p_final"])
+    new, standing, doubts = _hear(model, new, said["psi_adj"])
     history, window, first = stream.recorded(new)
     bank, past, refitted = stream.bank, stream.history.window, None
     if past is None:
@@ -54,30 +56,27 @@ def learn_rows(model: PBIEClassifier, X: Any, y: Any, classes: Any, sample_weigh
         model.t_latest_ = float(window["time"][-1])
 
 
-def _hear(model: PBIEClassifier, new: Window) -> tuple[Window, Floats, Floats]:
-    """The rows with their `fitted`, `standing` and `pull`; the experts' new standing and doubts.
+def _hear(model: PBIEClassifier, new: Window, psi: Floats) -> tuple[Window, Floats, Floats]:
+    """The rows with each expert's `standing` and `pull`, and the experts' new standing and doubts.
 
     An expert's standing is the weight of the forecast with them against the forecast without.
     """
-    standing, y, none = model.standing_, new["y"], new.rows.reports
+    standing, y, fitted, none = model.standing_, new["y"], new["fitted"], new.rows.reports
     if not len(standing):
-        fitted = model._fitted_probability(new.rows, standing[None])[0]
-        return new.assign(fitted=fitted, standing=none, pull=none), standing, np.empty((0, 3))
-    alone = np.eye(len(standing), dtype=bool)
-    heard, unheard = np.where(alone, 1, standing), np.where(alone, 0, standing)
-    if len(standing) == 1:  # a standing scales the expert's share, so the forecast is linear in it
-        p = model._fitted_probability(new.rows, np.vstack([heard, unheard]))
-        fitted = p[1] + standing * (p[0] - p[1])
+        return new.assign(standing=none, pull=none), standing, np.empty((0, 3))
+    if len(standing) == 1 and standing[0] > 0:  # the forecast is linear in a lone standing
+        p = np.array([(psi + (fitted - psi) / standing).clip(0, 1), psi])
     else:
-        fitted, *rest = model._fitted_probability(new.rows, np.vstack([standing, heard, unheard]))
-        p = np.array(rest)
+        alone = np.eye(len(standing), dtype=bool)
+        trials = np.vstack([np.where(alone, 1, standing), np.where(alone, 0, standing)])
+        p = model._fitted_probability(new.rows, trials)
     p = p.reshape(2, len(standing), -1).T
     before = model.stream_.doubts
     doubts = new_errors(len(standing)) if before is None else before.copy()
     weights, given = np.column_stack([standing, 1 - standing]), np.abs(p + (y - 1)[:, None, None])
     by_row = follow_record(weights, doubts, _EVEN, given.copy(), y, new["weight"])
     pull = np.abs(fitted[:, None] - p[:, :, 1])
-    return new.assign(fitted=fitted, standing=by_row, pull=pull), weights[:, 0].copy(), doubts
+    return new.assign(standing=by_row, pull=pull), weights[:, 0].copy(), doubts
 
 
 def _fit(model: PBIEClassifier, window: Window) -> PBIEClassifier:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,9 +18,11 @@ from pbie_bayes.inputs.records import Records
 from pbie_bayes.inputs.schema import Schema
 from pbie_bayes.inputs.values import as_dates, as_weights
 from pbie_bayes.streaming.history import History
+from pbie_bayes.streaming.memo import Memo
 from pbie_bayes.streaming.window import Window, read_later
 
 if TYPE_CHECKING:
+    from pbie_bayes.forecast.default.mixture import Mixture
     from pbie_bayes.forecast.online.bank import Bank
 
 
@@ -42,10 +44,6 @@ class Drift:
         """Their total `drift_weight`, and their own forecast `psi_drift`."""
         total = self.weight.sum(axis=0)
         return {"drift_weight": total, "psi_drift": (self.weight * self.p).sum(axis=0) / total}
-
-    def mixed(self, fitted: Floats) -> Floats:
-        """P_final, given the fitted model's forecast."""
-        return with_drift(fitted, self.parts)
 
 
 def with_drift(psi_post: Values, parts: Mapping[Any, Values]) -> Values:
@@ -88,6 +86,7 @@ class Stream:
     bank: Bank | None = None
     doubts: Floats | None = None
     """For each expert, the sums of errors that `follow_record` keeps."""
+    memo: Memo[Mixture] = field(default_factory=Memo, init=False, compare=False, repr=False)
 
     @classmethod
     def begin(cls, rows: Records, y: Floats, weight: Floats | None, held_out: Floats) -> Stream:
@@ -104,10 +103,6 @@ class Stream:
         alarm, evidence = self.history.alarm.watch(new["y"], new["forecast"], new["time"])
         new = new.assign(base_rate=np.full(len(new), rate), log_evidence=evidence)
         return self.history.add(new, alarm)
-
-    def drifting(self, rows: Records, fitted: Floats) -> Drift | None:
-        """The drifting members' view of rows, given the fitted model's; None before any update."""
-        return None if self.bank is None else self.bank.forecast(rows, fitted)
 
     def trust(self, record: xr.Dataset, time: Floats, schema: Schema) -> xr.Dataset:
         """The fitted model's record, at its `time`, carried on through the rows learned since."""
@@ -134,8 +129,8 @@ class Stream:
             f"more. Members that have followed every row since carry {sum(weights.values()):.0%} "
             f"of the next forecast, led by {leader}.",
             *(
-                f"On their latest record, “{field.name}” keeps {share:.0%} of their say."
-                for field, share in zip(schema.experts, standing, strict=True)
+                f"On their latest record, “{expert.name}” keeps {share:.0%} of their say."
+                for expert, share in zip(schema.experts, standing, strict=True)
             ),
         ]
 
