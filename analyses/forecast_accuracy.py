@@ -4,30 +4,26 @@ python analyses/forecast_accuracy.py DATA_FOLDER [--seeds 30] [--only simulated 
 """
 
 import argparse
-import warnings
 
 import numpy as np
 import pandas as pd
 from forecast_peers import (
+    EXPERTS,
     UNSEEN_TABLES,
     classification_tables,
+    covered,
     expert_table,
     forward_split,
     load_tables,
+    ours,
     peer_forecasts,
     random_split,
+    show,
+    simulated_expert,
 )
 
-from pbie_bayes import PBIEClassifier, backtest
+from pbie_bayes import backtest
 from pbie_bayes.datasets import make_pbie_data
-from pbie_bayes.forecast import LeakWarning
-
-warnings.filterwarnings("ignore", category=LeakWarning)  # random splits leak for every method alike
-
-
-def ours(X, **settings):
-    roles = {f"{role}_column": role for role in ("time", "expert") if role in X}
-    return PBIEClassifier(**roles, **settings)
 
 
 def squared_errors(train, y, test, truth, **options):
@@ -42,30 +38,20 @@ def against_best(errors):
     return f"{mean['ours']:.4f} | {mean[best]:.4f} ({best}) | {mean['ours'] / mean[best]:.3f}"
 
 
-def show(header, rows):
-    print(f"| {header} |\n|{'---|' * (header.count('|') + 1)}")
-    for row in rows:
-        print(f"| {row} |", flush=True)
-    print()
-
-
 def simulated(folder, seeds):
     def row(expert):
-        errors, alone, covered = [], [], []
+        errors, alone, held = [], [], []
         for seed in seeds:
-            data = make_pbie_data(160, expert=expert, random_state=seed)
-            new = data.fresh(10_000, seed)
+            data, new = simulated_expert(expert, seed, 10_000)
             errors.append(squared_errors(data.X, data.y, new.X, new.p_true))
             deaf = ours(data.X, use_intuition=False).fit(data.X, data.y)
             alone.append(np.mean((deaf.predict_proba(new.X)[:, 1] - new.p_true) ** 2))
-            lower, upper = ours(data.X).fit(data.X, data.y).predict_interval(new.X).T
-            covered.append(np.mean((lower <= new.p_true) & (new.p_true <= upper)))
+            held.append(covered(ours(data.X).fit(data.X, data.y), new.take(np.arange(2_000))))
         own = np.mean([e["ours"] for e in errors]) / np.mean(alone)
-        return f"{expert or 'none'} | {against_best(errors)} | {own:.3f} | {np.mean(covered):.1%}"
+        return f"{expert or 'none'} | {against_best(errors)} | {own:.3f} | {np.mean(held):.1%}"
 
-    experts = (None, "specification", "random", "adversarial", "overconfident", "private")
     header = "Expert | Excess Brier | Best peer | Ratio | Ratio to own, no expert | 95% covers"
-    show(header, map(row, experts))
+    show(header, map(row, (None, *EXPERTS)))
 
 
 def experts(folder, seeds):

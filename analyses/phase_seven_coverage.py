@@ -13,8 +13,8 @@ import pandas as pd
 
 from pbie_bayes import PublishedPBIEClassifier, datasets, metrics
 from pbie_bayes.bayes import Sampler
-from pbie_bayes.checks.comparison import compare
-from pbie_bayes.checks.diagnostics import scenario_weights
+from pbie_bayes.checks.twins.interface import Nuts
+from pbie_bayes.checks.twins.registry import build_twin
 
 RULES = {"softmax": "Published softmax", "pseudo_bma_plus": "Pseudo-BMA+", "stacking": "Stacking"}
 
@@ -25,15 +25,15 @@ def measure(seed):
     model = PublishedPBIEClassifier(time_column="time", expert_column="expert").fit(
         train.X, train.y
     )
-    checked = compare(model, train.X, train.y, Sampler(), np.random.default_rng(seed), test.X)
-    posterior = checked.twin.draws.quantile([0.025, 0.975], ("chain", "draw"))
+    twin = build_twin(model, train.X, train.y, Nuts(Sampler(), np.random.default_rng(seed)), test.X)
+    posterior = twin.draws.quantile([0.025, 0.975], ("chain", "draw"))
     ranges = {
         "Phase 7's range": model.predict_interval(test.X),
         "Posterior interval of the published P_final": posterior["p_final"].values.T,
         "Posterior interval of ψ_base": posterior["psi_base"].values.T,
     }
-    weights = scenario_weights(model, checked.twin)
-    forecasts = checked.parts["scenario_forecast"].values
+    weights = twin.groups()["scenario_weights"]
+    forecasts = twin.query.said["scenario_forecast"].values
     return (
         {
             name: (metrics.coverage(test.p_true, b), metrics.mean_width(b))

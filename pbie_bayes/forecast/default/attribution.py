@@ -10,7 +10,7 @@ from pbie_bayes.forecast.default.beliefs import bounded_logit
 from pbie_bayes.forecast.default.layout import Layout
 from pbie_bayes.forecast.default.members import AnyMember, Member
 from pbie_bayes.forecast.default.stacking import Stack
-from pbie_bayes.forecast.default.terms import Columns, Curves, Inputs, Squares, Term
+from pbie_bayes.forecast.default.terms import Columns, Curves, Inputs, Products, Squares, Term
 from pbie_bayes.forecast.default.trees import Ensemble, tree_inputs
 from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.inputs.records import UNSEEN
@@ -88,6 +88,9 @@ def _feature_effects(
         coef = member.posterior.mean[start : (start := start + change.shape[1])]
         if isinstance(term, Columns) and term.input in each_tree:
             slopes += term.basis(each_tree) @ coef
+        elif isinstance(term, Products):
+            for factors in term.positions[term.pairs]:
+                np.add.at(effects.T, factors, (change * coef / 2).T)
         elif (features := _features_of(term, effects.shape[1])) is not None:
             np.add.at(effects.T, features, (change * coef).T)
     return effects, slopes

@@ -79,10 +79,13 @@ def fit_readings(
     """The readings of rows with a report, and their prior shares.
 
     `record` forgets at the experts' rate. `weighting`, for the readings that also use the features,
-    forgets at the faster of that and the features' rate.
+    forgets at the faster of that and the features' rate. Where the features move with time, their
+    effects were seen under few conditions, and those readings get a narrower and less likely prior.
     """
     tuning = data.tuning
     slope, correction = tuning.slope_scale, tuning.correction_scale
+    persistence = data.persistence()
+    local = correction / persistence
     bias: tuple[Intercept | Columns, ...] = (Intercept(tuning.intercept_scale),)
     if data.inputs["silent"].any():
         bias += (Columns(correction, "silent"),)
@@ -91,7 +94,7 @@ def fit_readings(
     models = {
         "recalibrated": Model(recalibration, record, "mean said"),
         "with the features": Model(
-            (*said, Columns(correction, "features")),
+            (*said, Columns(local, "features")),
             weighting,
             "mean said",
             level_scale=data.level_scale,
@@ -103,7 +106,7 @@ def fit_readings(
             "policy variance",
         ),
         "with the data's forecast": Model(
-            (*recalibration, Columns(correction, "policy"), Columns(correction, "forecast")),
+            (*recalibration, Columns(local, "policy"), Columns(local, "forecast")),
             weighting,
             "mean said",
         ),
@@ -111,7 +114,14 @@ def fit_readings(
     literal = FaceValue(4 / (1 + kappa + float(data.mass(record).sum())))
     fitted: list[Fitted] = [Fitted(literal, literal.belief(data.inputs))]
     fitted += [data.fit(name, model) for name, model in models.items()]
-    return fitted, np.array([tuning.face_value_share, tuning.recalibrated_share, 1, 1, 1])
+    shares = [
+        tuning.face_value_share,
+        tuning.recalibrated_share,
+        1 / persistence,
+        1,
+        1 / persistence,
+    ]
+    return fitted, np.array(shares)
 
 
 def fit_silence(data: TrainingRows, weighting: Weighting) -> tuple[list[Fitted], Floats]:

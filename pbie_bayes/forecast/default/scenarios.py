@@ -3,6 +3,7 @@
 ============  ==========================================================================
 linear        every feature, with one learned penalty
 curved        also each continuous feature's rank and two turning terms
+products      also the product of each pair of a few features, if a score test asks for them
 sparse        a learned penalty for each column, so that a few strong ones can stand out
 trend         under decay only: coefficients that move in a straight line, read off at today
 interactions  the held-out log-odds of three tree ensembles, beside the curved scenario's terms
@@ -23,13 +24,20 @@ from pbie_bayes.forecast.decay import decay_rate
 from pbie_bayes.forecast.default.members import Member, Model, Weighting
 from pbie_bayes.forecast.default.screen import missing_terms
 from pbie_bayes.forecast.default.stacking import outcome_probabilities
-from pbie_bayes.forecast.default.terms import Columns, Inputs, Intercept, Trend, learn_curves
+from pbie_bayes.forecast.default.terms import (
+    Columns,
+    Inputs,
+    Intercept,
+    Products,
+    Trend,
+    learn_curves,
+)
 from pbie_bayes.forecast.default.training import Fitted, TrainingRows
 from pbie_bayes.forecast.default.trees import Ensemble, Grower, tree_inputs
 from pbie_bayes.forecast.default.tuning import Tuning
 from pbie_bayes.inputs.arrays import Floats, Ints
 
-BUILT_IN = ("linear", "curved", "sparse", "trend", "interactions", "forest")
+BUILT_IN = ("linear", "curved", "products", "sparse", "trend", "interactions", "forest")
 
 FEW_ROWS = 2_000
 """With more, the curved scenario is fitted only if a score test asks for it, and the sparse one
@@ -69,7 +77,7 @@ def fit_rivals(
     (n, d), half_life = features.shape, model.weighting.half_life
     patient = data.weighting(half_life and half_life * tuning.long_memory)
     slopes = linear.member.posterior.mean[1:]
-    curves, products = missing_terms(features, slopes, *data.residuals(linear))
+    curves, products, ranked = missing_terms(features, slopes, *data.residuals(linear))
 
     fitted, additive, skewed = [], model, False
     if d and (n <= FEW_ROWS or curves > 0):
@@ -80,6 +88,11 @@ def fit_rivals(
         scored = outcome_probabilities([fitted[0].held_out.p, linear.held_out.p], data.y)
         curves = max(curves, np.log(scored[0] / scored[1]) @ data.mass(model.weighting))
         skewed = len(bent[0].positions) > 0
+    if products > tuning.product_screen:
+        factors = np.sort(ranked[: tuning.most_factors])
+        bounds = np.clip([f(features[:, factors], axis=0) for f in (np.min, np.max)], -4, 4)
+        terms = *additive.terms, Products(tuning.turn_scale, factors, bounds)
+        fitted.append(data.fit("products", replace(additive, terms=terms), linear.held_out))
     if d and (n <= FEW_ROWS or n <= 100 * d) and linear.member.sd is not None:
         groups = np.unique(source, return_inverse=True)[1]
         own = Columns(0.8 * float(linear.member.sd[-1]), "features", groups=groups)

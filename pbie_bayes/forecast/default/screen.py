@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from pbie_bayes.forecast.posterior.logistic import BLOCK, covariance, gram, with_intercept
-from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.inputs.arrays import Floats, Ints
 
 PARTS = 10
 
@@ -16,8 +16,10 @@ MOST_FEATURES = 40
 
 def missing_terms(
     features: Floats, slopes: Floats, residual: Floats, variance: Floats
-) -> tuple[float, float]:
+) -> tuple[float, float, Ints]:
     """The log Bayes factors for a curve in some feature, and for a product of some two.
+
+    Also the features, in falling order of the evidence for a product that they are in.
 
     `residual` is each row's weighted y − p under the linear scenario, and `variance` its variance.
     One pass over all rows gives a score statistic z for each square, cube and product. The
@@ -47,14 +49,18 @@ def missing_terms(
     (u, bent), X = bases(raw), with_intercept(raw)
     inverse = covariance(gram(X, v), np.ones(d + 1))
 
-    def evidence(score: Floats, terms: Floats) -> float:
+    def squared_scores(score: Floats, terms: Floats) -> Floats:
         cross = (X.T * v) @ terms
         slope, whole = inverse @ cross, v @ terms**2
         left = whole - (slope * cross).sum(axis=0)
         tested = left > np.maximum(0.02 * whole, 0.25)
-        return _evidence((score - linear @ slope)[tested] ** 2 / left[tested])
+        return (score - linear @ slope) ** 2 / np.where(tested, left, np.nan)
 
-    return evidence(curves, bent), evidence(pairs[upper], u[:, upper[0]] * u[:, upper[1]])
+    products = np.zeros((d, d))
+    products[upper] = squared_scores(pairs[upper], u[:, upper[0]] * u[:, upper[1]])
+    strongest = np.nan_to_num(products + products.T).max(axis=1, initial=0)
+    ranked = chosen[np.argsort(-strongest.round(6), kind="stable")]
+    return _evidence(squared_scores(curves, bent)), _evidence(products[upper]), ranked
 
 
 def label_like(
@@ -82,7 +88,7 @@ def label_like(
 
 def _evidence(z2: Floats) -> float:
     """Each alternative multiplies the variance of z, which is 1 if nothing is missing."""
-    if len(z2) == 0:
+    if len(z2 := z2[~np.isnan(z2)]) == 0:
         return -np.inf
 
     def log_factor(inflation: float) -> Floats:

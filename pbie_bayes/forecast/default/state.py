@@ -13,7 +13,7 @@ from pbie_bayes.forecast.default.members import Classifier, FaceValue, Member, M
 from pbie_bayes.forecast.default.panel import Hearing, Panel, Worth
 from pbie_bayes.forecast.default.policy import Policy
 from pbie_bayes.forecast.default.stacking import Stack
-from pbie_bayes.forecast.default.terms import Columns, Curves, Intercept, Squares, Trend
+from pbie_bayes.forecast.default.terms import Columns, Curves, Intercept, Products, Squares, Trend
 from pbie_bayes.forecast.default.trees import Ensemble
 from pbie_bayes.forecast.posterior.levels import Levels
 from pbie_bayes.forecast.posterior.logistic import Gaussian
@@ -23,6 +23,7 @@ KINDS: dict[str, tuple[type, str]] = {
     "columns": (Columns, "scale input positions groups"),
     "curves": (Curves, "scale degrees positions knots ranks"),
     "squares": (Squares, "scale positions bounds"),
+    "products": (Products, "scale positions bounds"),
     "trend": (Trend, "scale rate"),
     "weighting": (Weighting, "half_life origin scale"),
     "model": (Model, "terms weighting offset noise level_scale likelihood doubt"),

@@ -89,6 +89,27 @@ class Squares:
 
 
 @dataclass(frozen=True)
+class Products:
+    """The product of each pair of some features, held within their `bounds`."""
+
+    scale: float
+    positions: Ints
+    bounds: Floats
+
+    @property
+    def pairs(self) -> Ints:
+        """The two places in `positions` of each column's factors."""
+        return np.array(np.triu_indices(len(self.positions), 1))
+
+    def basis(self, inputs: Inputs) -> Floats:
+        held, (first, second) = (
+            np.clip(inputs["features"][:, self.positions], *self.bounds),
+            self.pairs,
+        )
+        return held[:, first] * held[:, second]
+
+
+@dataclass(frozen=True)
 class Trend:
     """The intercept and the features, times the row's age × `rate`. New rows have age 0."""
 
@@ -100,7 +121,7 @@ class Trend:
         return np.hstack([age, inputs["features"] * age])
 
 
-type Term = Intercept | Columns | Curves | Squares | Trend
+type Term = Intercept | Columns | Curves | Squares | Products | Trend
 
 
 def take(inputs: Inputs, rows: np.ndarray | slice) -> Inputs:

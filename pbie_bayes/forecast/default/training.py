@@ -104,6 +104,23 @@ class TrainingRows:
         units = np.arange(len(rows)) if self.units is None else self.units[rows]
         return rows, (self.mass(weighting) / np.bincount(rows))[rows], units
 
+    def persistence(self) -> float:
+        """How far features keep their level from one row to the next: 1 if they do not at all.
+
+        It is their design effect: the variance of their mean over a run of rows, against that of
+        as many independent rows, less what chance explains.
+        """
+        features, run = self.inputs["features"], self.tuning.persistence_run
+        runs = len(features) // run
+        if runs < 4 or len(np.unique(self.time)) < runs or not features.size:
+            return 1.0
+        features = features[-min(runs, 200) * run :]
+        features = features[:, np.ptp(features, axis=0) > 0]
+        between = features.reshape(len(features) // run, run, -1).mean(axis=1).var(axis=0, ddof=1)
+        return max(
+            1.0, float(np.sum(run * between / features.var(axis=0))) / max(len(between), 1) - 0.5
+        )
+
     def linear_terms(self, positions: Ints | None = None) -> tuple[Intercept, Columns]:
         """An intercept, and slopes that share one sd."""
         tuning = self.tuning

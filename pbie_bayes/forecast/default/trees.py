@@ -124,7 +124,7 @@ class Grower:
     def boosted(self) -> tuple[Ensemble, Floats, float]:
         """The mean of boosted models that each leave a fold out, stopped by their score on it.
 
-        Also the held-out log-odds, and the mean variance among the models.
+        Also the held-out log-odds, and the mean of their jackknife variance.
         """
         from pbie_bayes.forecast.default.tree_growth import evaluate, grow
 
@@ -158,7 +158,11 @@ class Grower:
                 break
         step = tuning.learning_rate / len(others)
         ensemble = _joined(start, trees[: rounds * len(others)], step, False)
-        return ensemble, kept[fold, np.arange(n)], float(kept.var(axis=0).mean())
+        return (
+            ensemble,
+            kept[fold, np.arange(n)],
+            (len(others) - 1) * float(kept.var(axis=0).mean()),
+        )
 
     @property
     def _rate(self) -> float:

@@ -18,7 +18,7 @@ class Tuning:
     """Of an intercept: the base rate, an expert's bias, or the effect of one of many labels."""
     slope_scale: float = 0.5
     """Of the slope of a standardised feature, or of a report."""
-    correction_scale: float = 0.3
+    correction_scale: float = 0.2
     """Of a term that corrects a forecast which is already made."""
     turn_scale: float = 0.1
     """Of the terms that let a feature's effect turn."""
@@ -29,6 +29,10 @@ class Tuning:
 
     screen: float = 1.0
     """The log Bayes factor that curves or products of features need before trees are grown."""
+    product_screen: float = 3.0
+    """The same, before products are fitted."""
+    most_factors: int = 8
+    """The features whose products are taken."""
     unscreened_rows: int = 500
     """Up to this many rows, a skewed feature is reason enough."""
     depth: int = 6
@@ -44,7 +48,7 @@ class Tuning:
 
     tree_share: float = 3.0
     sparse_share: float = 0.03
-    face_value_share: float = 4.0
+    face_value_share: float = 6.0
     recalibrated_share: float = 2.0
     temper: float = 0.5
     """Log scores are noisy, so the prior on a stack's weights counts them at this rate."""
@@ -53,6 +57,8 @@ class Tuning:
     most_expert_share: float = 0.98
     """The most of a forecast that the readings can carry on average, which keeps κ finite."""
 
+    persistence_run: int = 30
+    """The rows in a run over which the features' persistence in time is measured."""
     doubt_rows: float = 20.0
     """After m reports, a report's log-odds are in doubt by √(this / (this + m)) of themselves."""
 

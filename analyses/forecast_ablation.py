@@ -1,0 +1,141 @@
+"""What each constant of the default forecaster is worth: the table in docs/forecaster-constants.md.
+
+    python analyses/forecast_ablation.py DATA_FOLDER [--seeds 2] [--only temper ...]
+
+Each constant is set to other values, of which one turns its part of the model off where that can
+be done. A cell is the geometric mean, over the problems of a suite, of the error against that at
+the defaults. Only the development tables are used, and seeds that no benchmark uses.
+"""
+
+import argparse
+from dataclasses import fields
+from functools import cache
+
+import numpy as np
+from forecast_peers import (
+    EXPERTS,
+    covered,
+    expert_table,
+    forward_split,
+    ours,
+    random_split,
+    show,
+    simulated_expert,
+)
+from forecast_tables import DEVELOPMENT, split
+from scipy.special import expit
+
+from pbie_bayes import PBIEClassifier
+from pbie_bayes.datasets import make_pbie_data
+from pbie_bayes.forecast.default.tuning import Tuning
+
+FIRST_SEED = 100
+
+#: constant: (other values, the suites on which it acts)
+VARIED = {
+    "intercept_scale": ((0.3, 3), "small real"),
+    "slope_scale": ((0.15, 1.5), "small simulated"),
+    "correction_scale": ((0.02, 1), "small simulated real"),
+    "turn_scale": ((0.003, 0.5), "small products"),
+    "most_indicators": ((5,), "small"),
+    "skew": ((0, np.inf), "small"),
+    "screen": ((-np.inf, np.inf), "large products"),
+    "product_screen": ((np.inf,), "large products"),
+    "most_factors": ((3,), "large products"),
+    "unscreened_rows": ((0,), "small"),
+    "depth": ((2,), "small large"),
+    "learning_rate": ((0.5,), "small large"),
+    "forest_size": ((15, 200), "small"),
+    "tree_scale": ((0.01, 1), "small large"),
+    "forest_scale": ((0.3,), "small"),
+    "value_screen": ((np.inf,), "large"),
+    "tree_share": ((0.3,), "small"),
+    "sparse_share": ((1e-100, 1), "small sparse"),
+    "face_value_share": ((1,), "simulated real"),
+    "recalibrated_share": ((1,), "simulated real"),
+    "temper": ((0.1, 1), "small simulated real"),
+    "prior_rows": ((1, 100), "small simulated real"),
+    "most_expert_share": ((0.9, 0.999), "simulated real"),
+    "persistence_run": ((10**9,), "real"),
+    "doubt_rows": ((0, 100), "simulated"),
+    "long_memory": ((1, 10), "drift"),
+    "fewest_rows": ((5, 100), "drift real"),
+    "caution": ((0, 4), "drift real"),
+    "hurdle": ((0, 10), "drift real"),
+}
+
+
+def tables(n, seeds):
+    return [[split(item, n, seed) for seed in seeds] for item in DEVELOPMENT]
+
+
+def made_up(log_odds, n, d, seed):
+    rng = np.random.default_rng(seed)
+    X = make_pbie_data(n + 500, expert=None, n_features=d, random_state=seed).X.drop(columns="time")
+    p = expit(log_odds(X)).to_numpy()
+    return X[:n], rng.random(n) < p[:n], X[n:], p[n:]
+
+
+def drifting(kind, seed):
+    data = make_pbie_data(1_000, expert=None, drift=kind, random_state=seed)
+    new = data.fresh(500, seed)
+    return data.X, data.y, new.X, new.p_true
+
+
+def suites(folder, n_seeds):
+    """name -> problems, each a list of (training rows, outcomes, new rows, their truth)."""
+    few, many = (range(FIRST_SEED, FIRST_SEED + k * n_seeds) for k in (1, 3))
+    real = [("support2", random_split), ("ufc", random_split), ("rain", forward_split)]
+    real = [(expert_table(folder, name), how) for name, how in real]
+    worlds = [[simulated_expert(expert, seed, 300) for seed in many] for expert in EXPERTS]
+    return worlds, {
+        "small": tables(160, few),
+        "large": tables(1_000, few[: max(1, n_seeds // 2)]),
+        "products": [[made_up(lambda X: X.x1 * (X.x2 + X.x3) + X.x4, 600, 8, s) for s in few]],
+        "sparse": [[made_up(lambda X: 2 * X.x1 - X.x2, 160, 40, s) for s in many]],
+        "simulated": [[(a.X, a.y, b.X, b.p_true) for a, b in world] for world in worlds],
+        "real": [[how(*table, 160, seed) for seed in many] for table, how in real],
+        "drift": [[drifting(kind, seed) for seed in many] for kind in ("rotation", "jump", None)],
+    }
+
+
+def main(folder, n_seeds, names):
+    worlds, problems = suites(folder, n_seeds)
+
+    def fit(tuning, X, y):
+        return ours(X, type("Varied", (PBIEClassifier,), {"tuning": tuning})).fit(X, y)
+
+    @cache
+    def log_error(suite, tuning):
+        def error(X, y, new, truth):
+            return np.mean((fit(tuning, X, y).predict_proba(new[:500])[:, 1] - truth[:500]) ** 2)
+
+        return np.mean([np.log(np.mean([error(*run) for run in runs])) for runs in problems[suite]])
+
+    def coverage(tuning):
+        each = [np.mean([covered(fit(tuning, a.X, a.y), b) for a, b in world]) for world in worlds]
+        return f"covers {min(each):.0%} to {max(each):.0%}"
+
+    def row(name, value):
+        tuning, default = Tuning(**{name: value}), Tuning()
+        if name == "doubt_rows":
+            found = f"{coverage(tuning)}; at the default, {coverage(default)}"
+        else:
+            found = ", ".join(
+                f"{suite} {np.exp(log_error(suite, tuning) - log_error(suite, default)):.3f}"
+                for suite in VARIED[name][1].split()
+            )
+        return f"`{name}` | {getattr(default, name):g} | {value:g} | {found}"
+
+    rows = (row(name, value) for name in names for value in VARIED[name][0])
+    show("Constant | Default | Set to | Error ÷ that at the default", rows)
+
+
+if __name__ == "__main__":
+    constants = [field.name for field in fields(Tuning)]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder")
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--only", nargs="+", choices=constants, default=constants)
+    args = parser.parse_args()
+    main(args.folder, args.seeds, args.only)
