@@ -108,7 +108,7 @@ def sections(result: Result) -> list[Section]:
         found.append(Section("Calibration" if "probability" in record else "Coverage", checks))
     if "standing" in record:
         caption = (
-            "Standing falls when hearing an expert has made the forecasts worse. It scales their "
+            "Standing falls below 1 when hearing an expert has made the forecasts worse. It scales their "
             "share of the forecast, through λ."
         )
         pull = f"An expert who adds nothing is ignored, and has no pull at any standing. {span}"

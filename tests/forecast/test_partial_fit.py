@@ -93,6 +93,7 @@ def test_an_expert_who_turns_to_noise_loses_their_say(no_refits):
     X, y, p = table(800, lambda X: X["a"] + 2 * rng.standard_normal(800))
     heard = X.assign(e=np.r_[p[:500], rng.random(300)])
     model = learn(linear(expert_column="e").fit(heard[:450], y[:450]), heard, y, 450, 500, 10)
+    assert model.standing_ == 1
     assert model.stages(heard[500:])["expert_weight"].mean() > 0.8
     learn(model, heard, y, 500, 600, 10)
     alone = learn(linear().fit(X[:450], y[:450]), X, y, 450, 600, 10)
@@ -152,7 +153,7 @@ def test_saving_and_loading_between_steps_changes_no_forecast(model, tmp_path):
     for rows in (np.r_[60:62], np.r_[70:95], np.r_[62:70], np.r_[95:96], np.r_[96:130]):
         save(stored, tmp_path / "model.nc")
         stored = load(tmp_path / "model.nc").partial_fit(X.iloc[rows], y[rows])
-        kept.predict_proba(X.iloc[rows].assign(a=0) if len(rows) > 9 else X.iloc[rows])
+        kept.predict_proba(X.iloc[rows].assign(shop="old"))  # the same rows, or nearly
         kept.partial_fit(X.iloc[rows], y[rows])
     assert "shop = new" in kept.feature_names_
     np.testing.assert_array_equal(stored.predict_proba(X[130:]), kept.predict_proba(X[130:]))

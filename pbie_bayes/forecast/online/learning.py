@@ -59,11 +59,12 @@ def learn_rows(model: PBIEClassifier, X: Any, y: Any, classes: Any, sample_weigh
 def _hear(model: PBIEClassifier, new: Window, psi: Floats) -> tuple[Window, Floats, Floats]:
     """The rows with each expert's `standing` and `pull`, and the experts' new standing and doubts.
 
-    An expert's standing is the weight of the forecast with them against the forecast without.
+    The forecast with an expert is weighed against the forecast without them. Their standing is
+    twice that weight, and at most 1: they keep their whole say while they are likelier to help.
     """
     standing, y, fitted, none = model.standing_, new["y"], new["fitted"], new.rows.reports
     if not len(standing):
-        return new.assign(standing=none, pull=none), standing, np.empty((0, 3))
+        return new.assign(standing=none, pull=none), standing, np.empty((0, 5))
     if len(standing) == 1 and standing[0] > 0:  # the forecast is linear in a lone standing
         p = np.array([(psi + (fitted - psi) / standing).clip(0, 1), psi])
     else:
@@ -71,12 +72,14 @@ def _hear(model: PBIEClassifier, new: Window, psi: Floats) -> tuple[Window, Floa
         trials = np.vstack([np.where(alone, 1, standing), np.where(alone, 0, standing)])
         p = model._fitted_probability(new.rows, trials)
     p = p.reshape(2, len(standing), -1).T
-    before = model.stream_.doubts
-    doubts = new_errors(len(standing)) if before is None else before.copy()
-    weights, given = np.column_stack([standing, 1 - standing]), np.abs(p + (y - 1)[:, None, None])
-    by_row = follow_record(weights, doubts, _EVEN, given.copy(), y, new["weight"])
-    pull = np.abs(fitted[:, None] - p[:, :, 1])
-    return new.assign(standing=by_row, pull=pull), weights[:, 0].copy(), doubts
+    doubts = model.stream_.doubts
+    if doubts is None:
+        doubts = np.column_stack([standing, 1 - standing, new_errors(len(standing))])
+    weights, errors = doubts[:, :2].copy(), doubts[:, 2:].copy()
+    given = np.abs(p + (y - 1)[:, None, None]).copy()
+    by_row = np.minimum(2 * follow_record(weights, errors, _EVEN, given, y, new["weight"]), 1)
+    new = new.assign(standing=by_row, pull=np.abs(fitted[:, None] - p[:, :, 1]))
+    return new, by_row[-1].copy(), np.hstack([weights, errors])
 
 
 def _fit(model: PBIEClassifier, window: Window) -> PBIEClassifier:

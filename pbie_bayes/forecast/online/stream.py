@@ -85,7 +85,7 @@ class Stream:
     history: History
     bank: Bank | None = None
     doubts: Floats | None = None
-    """For each expert, the sums of errors that `follow_record` keeps."""
+    """For each expert: the weights for and against them, then the sums of `follow_record`."""
     memo: Memo[Mixture] = field(default_factory=Memo, init=False, compare=False, repr=False)
 
     @classmethod
