@@ -31,7 +31,11 @@ MEDIAN_START = 2_000.0
 """c: half of the prior on when the forecasts go wrong lies before this row."""
 
 MISCALIBRATED = np.array(
-    [(1, 1, 0.3), (-1, 1, 0.3), (0.4, 1, 0.1), (-0.4, 1, 0.1), (0, 0.5, 0.1), (0, 2, 0.1)]
+    [
+        *[(shift, 1, 0.3) for shift in (1, -1)],
+        *[(shift, 1, 0.08) for shift in (0.4, -0.4)],
+        *[(0, slope, 0.08) for slope in (0, 0.5, 2)],
+    ]
 )
 """The rivals of a probability forecast: a shift of its log-odds, their slope, and aₖ."""
 
