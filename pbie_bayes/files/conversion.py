@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pbie_bayes.files.formats import Cells
+from pbie_bayes.files.formats import NO_SEPARATOR, Cells
 from pbie_bayes.inputs.conventions import Convention, DateOrder, Decimal
 from pbie_bayes.inputs.dates import date_order, looks_like_dates, parse_dates
 from pbie_bayes.inputs.errors import InputError, quote
@@ -55,13 +55,10 @@ def convert(
         marks = {decimal} if decimal else column.proves or {*proved, known} - {None}
         mark: Any = next(iter(marks)) if len(marks) == 1 else None
         if (read := column.doubt) is not None:
-            example = str(cells[name][int(read.twofold.argmax())]).strip()
+            example = str(column.values[read.twofold.argmax()]).strip()
             # Where commas separate the cells, 1.234 is seldom a thousand.
-            if (
-                "." in example
-                and separator in (",", "\x1f")
-                and not (decimal or known or column.proves)
-            ):
+            is_open = not (decimal or known or column.proves)
+            if is_open and "." in example and separator in (",", NO_SEPARATOR):
                 column.written["assumed"] = not marks
                 mark = "." if "," not in marks else None
             if mark is None:
@@ -79,8 +76,9 @@ def convert(
 
 
 def _type(cells: Cells, trained: Field | None, order: DateOrder | None) -> Typed:
-    kind = trained.kind if trained and trained.kind != "any" else None
+    is_label = trained is not None and trained.kind == "label"
     if isinstance(cells, pd.Series):
+        cells = cells.reset_index(drop=True)
         if cells.dtype == object:
             blank = [isinstance(cell, str) and cell.strip() in MISSING for cell in cells]
             cells = cells.mask(blank).infer_objects()
@@ -89,18 +87,18 @@ def _type(cells: Cells, trained: Field | None, order: DateOrder | None) -> Typed
         if not isinstance(cells.dtype, pd.StringDtype):
             return Typed(_whole(cells.to_numpy()) if cells.dtype == float else cells.array)
         cells = pa.chunked_array([pa.array(cells, pa.string())])
-    if kind != "label" and (plain := _plain(cells)):
+    if not is_label and (plain := _plain(cells)):
         return plain
     text = pc.utf8_trim_whitespace(cells)
     if pc.any(pc.starts_with(text, '"')).as_py():  # a space before it hides a quote from Arrow
         text = pc.replace_substring_regex(text, r'^"([^"]*)"$', r"\1")
     text = pc.if_else(pc.is_in(text, _MISSING), pa.scalar(None, pa.string()), text)
-    if kind != "label" and (plain := _plain(text)):
+    if not is_label and (plain := _plain(text)):
         return plain
     column = _TEXT.__from_arrow__(text)
     distinct = pc.unique(text).drop_null()
     sample = " ".join(distinct[:: 1 + len(distinct) // 100].to_pylist())
-    if kind == "label" or not re.search(r"(?i)\d|^(true|false)\b", sample):
+    if is_label or not re.search(r"(?i)\d|^(true|false)\b", sample):
         return Typed(column)
     return _parsed(pd.Series(column), trained, order)
 
@@ -111,7 +109,7 @@ def _plain(text: pa.ChunkedArray) -> Typed | None:
     first = next(filter(None, head), "0")
     try:
         if re.match(r"\d{4}-\d\d-", first):
-            return Typed(text.cast(pa.timestamp("us")).to_numpy())
+            return Typed(text.cast(pa.timestamp("us")).to_numpy().copy())
         if not re.fullmatch(r"[-+\d.,eE]+", first):
             return None
         mark: Decimal = "," if "," in "".join(filter(None, head)) else "."
@@ -164,10 +162,9 @@ def _parsed(cells: pd.Series, trained: Field | None, order: DateOrder | None) ->
 
 
 def _numbers(read: Numerals, mark: Decimal, cells: pd.Series) -> np.ndarray:
-    values = read.values(mark)
-    return (
-        np.where(read.stray, cells.to_numpy(object), values) if read.stray.any() else _whole(values)
-    )
+    if read.stray.any():
+        return np.where(read.stray, cells.to_numpy(object), read.values(mark))
+    return _whole(read.values(mark))
 
 
 def _whole(values: np.ndarray) -> np.ndarray:

@@ -21,6 +21,8 @@ from pbie_bayes.inputs.errors import InputError, listing, quote
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 10_000
 MAX_UNPACKED_BYTES = 2_000_000_000
+NO_SEPARATOR = "\x1f"
+"""Stands in for the separator of a file with one column."""
 
 #: Unicode and the common Windows code pages. Among all encodings, a small file is often misjudged.
 _ENCODINGS = (
@@ -44,6 +46,10 @@ class Grid:
     """The number of cells on each line that has too few."""
     values: np.ndarray | None = None
     """A sheet's cells with their own types."""
+
+    def line(self, row: int) -> list[str]:
+        """The cells of one row, without surrounding spaces."""
+        return [(column[row].as_py() or "").strip() for column in self.text.columns]
 
 
 def parse_text(content: bytes, encoding: str | None, separator: str | None) -> Grid:
@@ -105,12 +111,13 @@ def parse_parquet(content: bytes) -> tuple[list[str], list[Cells]]:
     with _unreadable("a Parquet file", pa.ArrowException, OSError):
         file = parquet.ParquetFile(pa.BufferReader(content))
         _check_size(file.metadata.num_rows, file.metadata.num_columns)
-        table = file.read()
+        if 0 in (table := file.read()).shape:
+            raise InputError("it has no rows")
         return table.column_names, [column(cells) for cells in table.columns]
 
 
 def _separator(head: list[str]) -> str:
-    """The mark that gives most lines one width. (CleverCSV takes 20 times pandas's whole read.)"""
+    """The mark that gives most lines one width."""
 
     def agreeing(mark: str) -> int:
         widths = Counter(len(row) for row in csv.reader(head, delimiter=mark) if len(row) > 1)
@@ -120,9 +127,11 @@ def _separator(head: list[str]) -> str:
     worded = [line for line in lines if not re.fullmatch(r"[-−+\d.'% ]+(,\d+)?[%$€£ ]*", line)]
     sample = "".join(lines)
     present = [mark for mark in "\t;|" if mark in sample]
-    if any("," in line for line in lines[:1] + worded):  # otherwise one column, perhaps of decimal commas
+    if any(
+        "," in line for line in lines[:1] + worded
+    ):  # otherwise one column, perhaps of decimal commas
         present.append(",")
-    return max(present, key=agreeing) if len(present) > 1 else "".join(present) or "\x1f"
+    return max(present, key=agreeing) if len(present) > 1 else "".join(present) or NO_SEPARATOR
 
 
 def _split(text: str, separator: str, width: int) -> tuple[pa.Table, dict[int, int]]:

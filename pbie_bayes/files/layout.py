@@ -20,37 +20,25 @@ _HEAD = 30
 _UNIT = re.compile(r"[-–$€£¥%]?|\(\D+\)|\[\D+\]")
 
 
-def find_table(
-    grid: Grid, header_row: int | None
-) -> tuple[list[str], list[Cells], Ints, list[str]]:
-    """The header, the columns under it, their rows' places in the grid, and notes on other rows."""
-    columns, empty = grid.text.columns, np.arange(len(grid.text))
-    for column in columns:
-        if len(empty):
-            empty = empty[~_filled(column.take(empty))]
-    rows = np.delete(np.arange(len(grid.text)), empty)
-    if not len(rows):
+type Found = tuple[list[str], list[Cells], Ints, list[str]]
+"""A table's header, its columns, the places of its rows in the file, and notes on other rows."""
+
+
+def find_table(grid: Grid, header_row: int | None) -> Found:
+    """The table in a grid, with a note on every row that is left out or filled in."""
+    empty = np.arange(len(grid.text))
+    for column in grid.text.columns:
+        empty = empty[~_filled(column.take(empty))] if len(empty) else empty
+    if not len(rows := np.delete(np.arange(len(grid.text)), empty)):
         raise InputError("it is empty")
-
-    def line(row: int) -> list[str]:
-        return [(column[row].as_py() or "").strip() for column in columns]
-
     if header_row is None:
-        header = rows[_wordiest(map(line, rows[:_HEAD]))]
+        header = rows[_wordiest(map(grid.line, rows[:_HEAD]))]
     elif (header := header_row - 1) not in rows:
         raise InputError(f"row {header_row} is empty, so it cannot be the header")
-    names, below = line(header), rows[rows > header]
-    has_units = min(len(below), len(names)) > 1 and all(map(_UNIT.fullmatch, line(below[0])))
-    body = below = below[int(has_units) :]
-    if (
-        sum(map(bool, names)) > 1
-    ):  # notes are a lone text each, after an empty row or on short lines
-        for k in range(len(below) - 1, 0, -1):
-            if len(cells := [*filter(None, line(below[k]))]) > 1 or not is_word(cells[0]):
-                break
-            if below[k - 1] < below[k] - 1 or below[k] in grid.short:
-                body = below[:k]
-    if not len(body):
+    names, below = grid.line(header), rows[rows > header]
+    units = int(min(len(below), len(names)) > 1 and all(map(_UNIT.fullmatch, grid.line(below[0]))))
+    below = below[units:]
+    if not len(body := _before_notes(grid, below) if sum(map(bool, names)) > 1 else below):
         raise InputError("it has a header but no rows")
 
     is_block = body[-1] - body[0] + 1 == len(body)
@@ -62,18 +50,15 @@ def find_table(
             f"row {header + 1}; put quotes around a cell that holds the separator, or pass "
             "--separator or --header-row"
         )
-    short = [row for row, length in grid.short.items() if length <= used[-1]]
-    counts = {
-        f"Skipped {{}} above the header in row {header + 1}.": ("row", np.sum(rows < header)),
-        "Skipped {} of units under the header.": ("row", int(has_units)),
-        "Skipped {}.": ("empty row", body[-1] - header - has_units - len(body)),
-        "Skipped {} of notes under the table.": ("row", len(below) - len(body)),
-        "Took the missing end of {} as empty cells.": (
-            "short row",
-            short and np.isin(short, body).sum(),
-        ),
-    }
-    notes = [note.format(counted(n, noun)) for note, (noun, n) in counts.items() if n]
+    short = np.isin([row for row, length in grid.short.items() if length <= used[-1]], body)
+    counts = [
+        (np.sum(rows < header), "row", f"Skipped {{}} above the header in row {header + 1}."),
+        (units, "row", "Skipped {} of units under the header."),
+        (body[-1] - header - units - len(body), "empty row", "Skipped {}."),
+        (len(below) - len(body), "row", "Skipped {} of notes under the table."),
+        (short.sum(), "short row", "Took the missing end of {} as empty cells."),
+    ]
+    notes = grid.notes + [note.format(counted(n, noun)) for n, noun, note in counts if n]
     if grid.values is not None:
         found = [pd.Series(cells, dtype=object) for cells in grid.values[body].T]
         names = [re.sub(r"^(\d+)\.0$", r"\1", name) for name in names]
@@ -96,6 +81,17 @@ def unique_names(header: list[str]) -> tuple[list[str], list[str]]:
 
 def _filled(column: Cells) -> Bools:
     return pc.binary_length(pc.utf8_trim_whitespace(column)).to_numpy() > 0
+
+
+def _before_notes(grid: Grid, rows: Ints) -> Ints:
+    """Without the closing notes: a lone text each, after an empty row or on short lines."""
+    end = len(rows)
+    for k in range(len(rows) - 1, 0, -1):
+        if len(cells := [*filter(None, grid.line(rows[k]))]) > 1 or not is_word(cells[0]):
+            break
+        if rows[k - 1] < rows[k] - 1 or rows[k] in grid.short:
+            end = k
+    return rows[:end]
 
 
 def _wordiest(head: Iterable[list[str]]) -> int:

@@ -81,18 +81,13 @@ def read_written_and_typed(
     try:
         content = _content(source, MAX_WORKBOOK_BYTES if suffix in _WORKBOOK else MAX_BYTES)
         if suffix in (".parquet", ".pq"):
-            (header, columns), notes = parse_parquet(content), []
-            if not columns or not len(rows := np.arange(len(columns[0]))):
-                raise InputError("it has no rows")
+            header, columns = parse_parquet(content)
+            rows, notes = np.arange(len(columns[0])), list[str]()
+        elif suffix in _WORKBOOK:
+            header, columns, rows, notes = find_table(parse_workbook(content, sheet), header_row)
         else:
-            is_book = suffix in _WORKBOOK
-            grid = (
-                parse_workbook(content, sheet)
-                if is_book
-                else parse_text(content, encoding, separator)
-            )
-            header, columns, rows, notes = find_table(grid, header_row)
-            notes, separator = grid.notes + notes, grid.separator
+            grid = parse_text(content, encoding, separator)
+            (header, columns, rows, notes), separator = find_table(grid, header_row), grid.separator
         header, renamed = unique_names(header)
         cells = dict(zip(header, columns, strict=True))
         trained = schema.fields_in(header) if schema else {}
@@ -102,7 +97,7 @@ def read_written_and_typed(
             places = listing(rows[totals] + 1).replace("'", "")
             notes.append(f"Left out {counted(len(totals), 'row')} of totals (row {places}).")
             kept = np.delete(np.arange(len(rows)), totals)
-            cells, rows = {key: _take(column, kept) for key, column in cells.items()}, rows[kept]
+            cells, rows = {key: column.take(kept) for key, column in cells.items()}, rows[kept]
             typed = convert(cells, trained, dates, mark, separator)
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}.") from error
@@ -127,14 +122,6 @@ def for_output(written: dict[str, Cells], table: pd.DataFrame) -> pd.DataFrame:
                 text = text.where(plain, typed.astype("str").str.removesuffix(".0"))
             columns[name] = text
     return pd.DataFrame(columns)
-
-
-def _take(cells: Cells, rows: np.ndarray) -> Cells:
-    return (
-        cells.take(rows).reset_index(drop=True)
-        if isinstance(cells, pd.Series)
-        else cells.take(rows)
-    )
 
 
 def _content(source: Source, limit: int) -> bytes:

@@ -43,8 +43,8 @@ def summary_rows(columns: list) -> list[int]:
     def is_summary(row: int) -> bool:
         filled, sums = ~np.isnan(values[row]), _sums(values[row], data)
         if words.count(words[row]) > 1:
-            return sums.any() and sums[filled].all()
-        return sums.any() or _equal(values[row], mean)[filled].all()
+            return bool(sums.any() and sums[filled].all())
+        return bool(sums.any() or _equal(values[row], mean)[filled].all())
 
     if not any(map(is_summary, ends)):
         return []

@@ -5,16 +5,15 @@ from __future__ import annotations
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pbie_bayes.inputs.arrays import Floats, Ints, State
-from pbie_bayes.inputs.columns import find_column
-from pbie_bayes.inputs.conventions import Convention, conventions_of
-from pbie_bayes.inputs.errors import InputError, counted, listing, quote, refuse_cells
+from pbie_bayes.inputs.arrays import Ints, State
+from pbie_bayes.inputs.conventions import conventions_of
+from pbie_bayes.inputs.errors import InputError, counted, listing, quote
 from pbie_bayes.inputs.fields import Field, Kind, kind_of, quantity_of
 from pbie_bayes.inputs.frames import (
     Table,
@@ -29,7 +28,7 @@ from pbie_bayes.inputs.frames import (
 from pbie_bayes.inputs.records import UNSEEN, Records
 from pbie_bayes.inputs.reports import scale_notes
 from pbie_bayes.inputs.roles import Column, find_roles
-from pbie_bayes.inputs.values import LARGEST
+from pbie_bayes.inputs.view import View, places_by_name
 
 _ROLES = ("time", "group", "strata")
 _LISTS = ("numeric", "labelled", "experts")
@@ -108,7 +107,7 @@ class Schema:
         A prediction does not need them, so `new` rows may lack the time and the group.
         """
         table = checked(X)
-        view = _View(table, self._places(table, owner, new))
+        view = View(table, self._places(table, owner, new))
         labelled = [*self.labelled, *filter(None, [self.strata])]
         coded = {field.position: field.codes(view.cells(field)) for field in labelled}
         unseen = [_unseen(self.columns[j], *found) for j, found in coded.items() if found[1]]
@@ -126,7 +125,9 @@ class Schema:
             codes,
             view.time(self.time, new) if self.time and view.has(self.time) else None,
             reports,
-            self.group.codes(view.cells(self.group))[0] if view.has(self.group) else None,
+            self.group.codes(view.cells(self.group))[0]
+            if self.group and view.has(self.group)
+            else None,
             coded[self.strata.position][0] if self.strata else None,
             (*unseen, *(note for e in self.experts for note in scale_notes(e.name, e.scale))),
         )
@@ -134,7 +135,7 @@ class Schema:
     def extended(self, X: Any) -> Schema:
         """This schema with the unseen labels, groups and strata of X after the known ones."""
         table = checked(X)
-        view = _View(table, self._places(table, "the model", new=False))
+        view = View(table, self._places(table, "the model", new=False))
         group, strata = (f and f.extended(view.cells(f)) for f in (self.group, self.strata))
         labelled = tuple(field.extended(view.cells(field)) for field in self.labelled)
         return replace(self, labelled=labelled, group=group, strata=strata)
@@ -148,7 +149,7 @@ class Schema:
 
     def fields_in(self, names: Sequence[str]) -> dict[str, Field]:
         """The field that reads each of these columns, for those that the schema has."""
-        places = _by_name(self.columns, tuple(names), spare=range(len(self.columns)))
+        places = places_by_name(self.columns, tuple(names), spare=range(len(self.columns)))
         if not self.named and len(names) == len(self.columns) and len(places) < len(names):
             places = dict(enumerate(range(len(names))))
         return {names[places[f.position]]: f for f in self.fields[::-1] if f.position in places}
@@ -191,7 +192,7 @@ class Schema:
         if names != list(self.columns) and (self.named or sorted(names) == sorted(self.columns)):
             spare = {field.position for field in (self.time, self.group) if field and new}
             needed = {*self.features, self.strata and self.strata.position}
-            return _by_name(self.columns, tuple(names), frozenset(spare - needed))
+            return places_by_name(self.columns, tuple(names), frozenset(spare - needed))
         if table.shape[1] != len(self.columns):
             raise InputError(
                 f"X has {table.shape[1]} features, but {owner} is expecting "
@@ -208,60 +209,6 @@ def schema_of(model: object) -> Schema:
             raise InputError(f"This {type(model).__name__} has not been fitted.")
         raise InputError(f"This needs a fitted model (model.nc), not a {type(model).__name__}.")
     return schema
-
-
-@dataclass(frozen=True)
-class _View:
-    """A table, with the place in it of each training column."""
-
-    table: Table
-    places: Mapping[int, int] | range
-
-    @cached_property
-    def _conventions(self) -> dict[int, Convention]:
-        written = conventions_of(self.table)
-        names = column_names(self.table) if written else []
-        return {j: written[name] for j, name in enumerate(names) if name in written}
-
-    def has(self, field: Field | None) -> bool:
-        return field is not None and field.position in self.places
-
-    def cells(self, field: Field) -> pd.Series | np.ndarray:
-        return column_at(self.table, self.places[field.position])
-
-    def numbers(self, field: Field) -> Floats:
-        cells = self.cells(field)
-        return field.numbers(cells, self._written(field))
-
-    def time(self, field: Field, new: bool) -> Floats | None:
-        time = self.numbers(field)
-        if not np.isfinite(time).all():
-            if new and np.isnan(time).all():
-                return None
-            cells, empty = self.cells(field), np.isnan(time)
-            refuse_cells(empty, cells, field.name, "is empty, and every row needs a time")
-            refuse_cells(np.isinf(time), cells, field.name, "is not a finite number")
-        return time
-
-    def matrix(self, wanted: Sequence[Field]) -> Floats:
-        """The numbers of several columns. Those that are numeric already are taken in one step."""
-        typed = numeric_types(self.table)
-        plain = [typed[self.places[f.position]] and f.is_plain(self._written(f)) for f in wanted]
-        taken = [field for field, is_plain in zip(wanted, plain, strict=True) if is_plain]
-        numbers = floats_at(self.table, [self.places[field.position] for field in taken])
-        if len(taken) < len(wanted):
-            numbers, block = np.empty((len(self.table), len(wanted))), numbers
-            numbers[:, plain] = block
-            for k in np.flatnonzero(np.logical_not(plain)):
-                numbers[:, k] = self.numbers(wanted[k])
-        if (huge := np.abs(numbers) > LARGEST).any():
-            k = huge.any(axis=0).argmax()
-            fault = f"is infinity, or a number beyond ±{LARGEST:g}"
-            refuse_cells(huge[:, k], self.cells(wanted[k]), wanted[k].name, fault)
-        return numbers
-
-    def _written(self, field: Field) -> Convention:
-        return self._conventions.get(self.places[field.position], {})
 
 
 def _features(table: Table, positions: list[int]) -> list[Field]:
@@ -292,22 +239,6 @@ def _feature(table: Table, name: str, position: int) -> Field:
     return field
 
 
-@lru_cache(maxsize=16)
-def _by_name(
-    wanted: Sequence[str], names: Sequence[str], spare: Collection[object]
-) -> Mapping[int, int]:
-    """The position among `names` of each wanted column. Those in `spare` may be absent."""
-    exact = {name: j for j, name in enumerate(names)} if len(set(names)) == len(names) else {}
-    places = {}
-    for j, name in enumerate(wanted):
-        try:
-            places[j] = exact[name] if name in exact else find_column(names, name)
-        except InputError:
-            if j not in spare:
-                raise
-    return places
-
-
 def _unseen(name: str, codes: Ints, texts: list[str]) -> str:
     shown = listing(text or "(empty)" for text in sorted(texts))
     rows = counted(int((codes == UNSEEN).sum()), "row")
@@ -320,4 +251,5 @@ def _field_state(field: Field) -> State:
 
 
 def _field(state: State) -> Field:
-    return Field(**state | {key: tuple(state.get(key, ())) for key in ("labels", "spellings")})
+    labels: State = {key: tuple(state[key]) for key in ("labels", "spellings")}
+    return Field(**state | labels)

@@ -179,7 +179,7 @@ def select_response(
 
 def complete_rows(table: pd.DataFrame, columns: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
     """The rows that have a value in each of these columns, and a note that counts the others."""
-    empty = table[list(columns)].isna()
+    empty = table[[table.columns[find_column(table.columns, name)] for name in columns]].isna()
     gaps = empty.any(axis=1)
     if not gaps.any():
         return table, []

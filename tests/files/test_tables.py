@@ -214,6 +214,12 @@ def test_a_message_gives_the_row_of_the_file():
         as_numbers(table["x"].iloc[1:], "x")
 
 
+def test_the_table_can_be_edited():
+    table = read(CSV)
+    table.iloc[0] = table.iloc[1]
+    assert table.duplicated().tolist() == [False, True, False]
+
+
 def test_long_identifiers_keep_their_digits():
     assert read("id,y\n12345678901234567891,1\n12345678901234567892,2\n")["id"].nunique() == 2
 
