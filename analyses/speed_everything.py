@@ -4,9 +4,11 @@ python analyses/speed_everything.py [--quick] [--only functions|commands]
 
 The table is simulated here, with text, gaps, dates and correlated features: nothing was tuned on
 it. Functions are timed warm, as the best of a few runs. Commands are timed as new processes.
+speed_reading.py times `read_table`.
 """
 
 import argparse
+import copy
 import subprocess
 import sys
 import tempfile
@@ -70,6 +72,16 @@ def forecasters(rows, folder):
     yield "`.predict_proba`, one row", lambda: default.predict_proba(new[:1]), None
     yield "`.predict_interval`", lambda: default.predict_interval(new), None
     yield "`.explain`", lambda: default.explain(new), None
+    yield "`.effects`", lambda: default.effects(new), None
+    later = X[-20:].assign(day=X["day"].max() + pd.Timedelta(days=1))
+    yield (
+        "`.partial_fit`, 20 rows, with a copy",
+        lambda: copy.deepcopy(default).partial_fit(later, y[-20:]),
+        None,
+    )
+    sites = X.assign(site=np.arange(len(X)) % (len(X) // 10))
+    grouped = pb.PBIEClassifier(**ROLES, group_column="site")
+    yield "`.fit`, groups of ten", lambda: grouped.fit(sites, y), None
     yield "`PublishedPBIEClassifier.fit`", lambda: published.fit(X, y), None
     yield "`.predict_interval` (phase 7)", lambda: published.predict_interval(new), None
     yield (
@@ -116,9 +128,19 @@ def regressors(rows, folder):
         lambda: bagged.predict_interval(X),
         lambda: forest.predict(X, tails),
     )
+    for role, column in (("group", "expert"), ("time", "day"), ("strata", "region")):
+        model = pb.BaggedBinningRegressor(**{f"{role}_column": column})
+        wider = rows[[*X, column]]
+        yield f"`.fit`, `{role}_column`", lambda m=model, t=wider: m.fit(t, y), None
+    later = rows.tail(20).assign(x0=rows["x0"] + 0.01)
+    yield (
+        "`.partial_fit`, 20 rows, with a copy",
+        lambda: copy.deepcopy(bagged).partial_fit(later[X.columns], later["amount"]),
+        None,
+    )
 
 
-def scores_and_files(rows, folder):
+def scores(rows, folder):
     y, p = rows["event"].to_numpy(), rows["expert"].to_numpy()
     for ours, theirs in (
         (metrics.brier_score, peer_metrics.brier_score_loss),
@@ -130,12 +152,6 @@ def scores_and_files(rows, folder):
         (metrics.score_forecasts, None),
     ):
         yield f"`{ours.__name__}`", lambda f=ours: f(y, p), theirs and (lambda f=theirs: f(y, p))
-    rows.to_csv(file := folder / "rows.csv", index=False)
-    yield (
-        "`read_table`",
-        lambda: pb.read_table(file),
-        lambda: pd.read_csv(file, parse_dates=["day"]),
-    )
 
 
 def checks(rows, folder):
@@ -146,7 +162,7 @@ def checks(rows, folder):
 
 def functions(sizes, folder):
     print("| Call |", " | ".join(f"{n:,} rows" for n in sizes), f"|\n|---|{'---|' * len(sizes)}")
-    for area in (forecasters, regressors, scores_and_files, checks):
+    for area in (forecasters, regressors, scores, checks):
         runs = sizes[:2] if area is checks else sizes
         for calls in zip(*(area(table(n), folder / str(n)) for n in runs), strict=True):
             cells = [""] * len(sizes)
@@ -167,11 +183,16 @@ def commands(sizes, folder):
 
     def lines(n):
         file, out = folder / f"{n}.csv", folder / str(n)
-        table(n).drop(columns="amount").to_csv(file, index=False)
+        rows, later = table(n).drop(columns="amount"), folder / "later.csv"
+        rows.to_csv(file, index=False)
+        rows.tail(20).assign(day=rows["day"].max() + pd.Timedelta(days=1)).to_csv(
+            later, index=False
+        )
         return {
             "--help": run("--help"),
             "forecast": run("forecast", file, *ROLE_OPTIONS, "--out", out),
             "predict": run("predict", out / "model.nc", file, "--out", out / "new"),
+            "update": run("update", out / "model.nc", later, "--out", out / "update"),
             "report": run("report", out / "result.nc"),
             "intervals": run("intervals", file, "--x", "x0", "--y", "x1", "--out", out),
             "crosscheck": run("crosscheck", file, *ROLE_OPTIONS, "--out", out),

@@ -127,9 +127,7 @@ def _separator(head: list[str]) -> str:
     worded = [line for line in lines if not re.fullmatch(r"[-−+\d.'% ]+(,\d+)?[%$€£ ]*", line)]
     sample = "".join(lines)
     present = [mark for mark in "\t;|" if mark in sample]
-    if any(
-        "," in line for line in lines[:1] + worded
-    ):  # otherwise one column, perhaps of decimal commas
+    if "," in "".join(lines[:1] + worded):  # otherwise one column, perhaps of decimal commas
         present.append(",")
     return max(present, key=agreeing) if len(present) > 1 else "".join(present) or NO_SEPARATOR
 

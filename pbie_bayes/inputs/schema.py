@@ -119,15 +119,14 @@ class Schema:
         reports = np.empty((len(table), len(self.experts)))
         for k, field in enumerate(self.experts):
             reports[:, k] = view.numbers(field)
+        group = self.group
         return Records(
             self,
             view.matrix(self.numeric),
             codes,
             view.time(self.time, new) if self.time and view.has(self.time) else None,
             reports,
-            self.group.codes(view.cells(self.group))[0]
-            if self.group and view.has(self.group)
-            else None,
+            group.codes(view.cells(group))[0] if group and view.has(group) else None,
             coded[self.strata.position][0] if self.strata else None,
             (*unseen, *(note for e in self.experts for note in scale_notes(e.name, e.scale))),
         )
