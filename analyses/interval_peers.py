@@ -94,7 +94,7 @@ def crpsconfreg(X, y, X_test, seed):
     return {"crpsconfreg": bounds[inverse]}
 
 
-def catboost(X, y, X_test, seed):
+def catboost(X, y, X_test, seed, threads=1):
     """Five-fold CatBoost, its residuals scaled by an out-of-bag forest's estimate of their size."""
     from catboost import CatBoostRegressor
 
@@ -106,7 +106,7 @@ def catboost(X, y, X_test, seed):
             random_seed=seed,
             verbose=0,
             allow_writing_files=False,
-            thread_count=1,
+            thread_count=threads,
         ).fit(X[train], y[train])
         residuals[test] = y[test] - model.predict(X[test])
         centre += model.predict(X_test) / 5

@@ -46,12 +46,12 @@ def fresh_process(model, n, **environment):
     return tuple(map(float, output.split()))
 
 
-def row(work, ours, peer, result, target):
-    print(f"| {work} | {ours} | {peer} | {result} | {target} |", flush=True)
+def row(work, ours, peer, result):
+    print(f"| {work} | {ours} | {peer} | {result} |", flush=True)
 
 
-def race(work, ours, peer, name, target):
-    row(work, f"{1000 * ours:,.2f} ms", f"{name}: {peer:.3g} s", f"{peer / ours:,.1f}×", target)
+def race(work, ours, peer, name):
+    row(work, f"{1000 * ours:,.2f} ms", f"{name}: {peer:.3g} s", f"{peer / ours:,.1f}×")
 
 
 def sample(n, generator="sinusoidal"):
@@ -63,14 +63,13 @@ def against_the_reference(n):
     order, new = np.argsort(data.x), data.fresh(n, 0)
     ours = best(lambda: model.fit(data.X, data.y), 30)
     theirs = best(lambda: peer.fit(data.x[order], data.y[order], K_max=20), 1)
-    race(f"Cross-validated fit, n = {n:,}, K ≤ 20", ours, theirs, "crpsconfreg", "10,000×")
+    race(f"Cross-validated fit, n = {n:,}, K ≤ 20", ours, theirs, "crpsconfreg")
     ours = best(lambda: model.predict_interval(new.X), 30)
     race(
         f"{n:,} intervals",
         ours,
         best(lambda: peer.predict_interval(new.x), 1),
         "crpsconfreg",
-        "1,000×",
     )
 
 
@@ -81,7 +80,7 @@ def exact_growth(small, large):
         base = best(lambda d=few: model.fit(d.X, d.y), 30)
         time = best(lambda d=many: model.fit(d.X, d.y))
         work = f"Exact cross-validated fit, n = {large:,}, {generator}"
-        row(work, f"{time:.3g} s", "", f"{time / base:.0f}× its time at {small:,}", "at most 450×")
+        row(work, f"{time:.3g} s", "", f"{time / base:.0f}× its time at {small:,}")
     exact = model.loo_crps_
     rough = model.set_params(n_bins=model.n_bins_, search="candidates").fit(many.X, many.y)
     row(
@@ -89,14 +88,12 @@ def exact_growth(small, large):
         "",
         "",
         f"cost +{rough.loo_crps_ / exact - 1:.3%}",
-        "0.1%",
     )
     row(
         f"Memory, exact, n = {large:,}",
         "",
         "",
         f"{fresh_process(EXACT, large)[1]:.0f} MB",
-        "300 MB",
     )
 
 
@@ -113,8 +110,8 @@ def against_boosting(n):
     for calibration in ("split", "transductive"):
         model = BinningRegressor(calibration=calibration)
         ours = best(lambda m=model: m.fit(data.X, data.y).predict_interval(data.X), 2)
-        race(f"Fit and predict, n = {n:,}, {calibration}", ours, theirs, "boosted CQR", "2×")
-    row(f"Memory, one partition, n = {n:,}", "", "", f"{fresh_process(EXACT, n)[1]:.0f} MB", "1 GB")
+        race(f"Fit and predict, n = {n:,}, {calibration}", ours, theirs, "boosted CQR")
+    row(f"Memory, one partition, n = {n:,}", "", "", f"{fresh_process(EXACT, n)[1]:.0f} MB")
 
 
 def against_the_forest(n, trees):
@@ -124,14 +121,12 @@ def against_the_forest(n, trees):
     forest = RandomForestQuantileRegressor(trees, min_samples_leaf=5)
     theirs = best(lambda: forest.fit(data.X, data.y).predict(data.X, TAILS), repeats) * 100 / trees
     name = "quantile forest" + (f" ({trees} trees, scaled)" if trees < 100 else "")
-    race(f"Bagged fit and predict, n = {n:,}", ours, theirs, name, "2×")
+    race(f"Bagged fit and predict, n = {n:,}", ours, theirs, name)
 
 
 def bagged_memory(sizes):
     peaks = ", ".join(f"{fresh_process('BaggedBinningRegressor()', n)[1]:.0f}" for n in sizes)
-    row(
-        f"Memory, bagged, n = {'; '.join(f'{n:,}' for n in sizes)}", "", "", f"{peaks} MB", "linear"
-    )
+    row(f"Memory, bagged, n = {'; '.join(f'{n:,}' for n in sizes)}", "", "", f"{peaks} MB")
 
 
 def compilation():
@@ -139,7 +134,7 @@ def compilation():
         with tempfile.TemporaryDirectory() as folder:
             cold, warm = (fresh_process(model, 300, NUMBA_CACHE_DIR=folder)[0] for _ in range(2))
         work = f"First fit of a process, {model.partition('(')[0]}"
-        row(work, f"{warm:.2f} s", "", f"{cold:.1f} s when compiling", "once per install")
+        row(work, f"{warm:.2f} s", "", f"{cold:.1f} s when compiling")
 
 
 def main():
@@ -151,7 +146,7 @@ def main():
     warm = sample(300)
     for model in (BinningRegressor(), BaggedBinningRegressor()):
         model.fit(warm.X, warm.y).predict_interval(warm.X)
-    print("| Work | pbie-bayes | Peer | Result | Target |\n|---|---|---|---|---|")
+    print("| Work | pbie-bayes | Peer | Result |\n|---|---|---|---|")
     against_the_reference(small)
     exact_growth(small, medium)
     against_boosting(large)

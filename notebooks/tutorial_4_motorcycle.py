@@ -1,6 +1,9 @@
 # /// script
 # [tool.marimo.display]
 # theme = "light"
+# [tool.marimo.opengraph]
+# title = "Tutorial 4: Prediction intervals"
+# description = "Fit intervals whose width follows the noise, and check that they cover."
 # ///
 
 import marimo
@@ -59,7 +62,8 @@ def _(X, model, y):
     from pbie_bayes.plots.style import axes
 
     _, result = evaluate_intervals(model, X, y, confidence_level=0.9)
-    mo.show_code(ui.picture(plots.plot_fan(result, axes(size=ui.WIDE))), position="above")
+    caption = "The intervals are narrow before the impact, and wide after it."
+    mo.show_code(ui.picture(plots.plot_fan(result, axes(size=ui.WIDE)), caption), position="above")
     return (evaluate_intervals,)
 
 
@@ -96,7 +100,8 @@ def _():
     mo.md("""
     From 133 rows, each coverage is known only to about five points either way.
 
-    For your own table: `pbie intervals FILE --x COL --y COL`.
+    For your own table: `pbie intervals FILE --x COL --y COL`. Add `--group COL` if new rows will
+    come from new subjects or sites, or `--time COL` if they will come later.
     """)
     return
 

@@ -225,11 +225,11 @@ class ConformalRegressor(RegressorMixin, BaseEstimator, ABC):
         return np.where((y >= self.bounds_[0]) & (y <= self.bounds_[1]), p, 0.0)
 
     def _warn_unbounded(self, level: float, count: int) -> None:
-        units = "groups" if self.target_ == "new groups" else "rows"
+        units = "more groups" if self.target_ == "new groups" else f"{needed_rows(level):,} rows"
         where = "in each stratum " if self.schema_.strata else ""
         warnings.warn(
             f"no finite {100 * level:g}% set is valid for {count:,} of these rows: "
-            f"{needed_rows(level):,} {units} are needed {where}{self._where_rows_are_needed}",
+            f"{units} are needed {where}{self._where_rows_are_needed}",
             UnboundedWarning,
             stacklevel=3,
         )

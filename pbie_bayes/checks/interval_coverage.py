@@ -137,8 +137,8 @@ def summarise(held: xr.Dataset, calibrating: float = np.inf) -> xr.Dataset:
     """The weighted scores of the held-out rows at each level.
 
     `coverage_low` and `coverage_high` are a 95% interval that counts independent units. One fit's
-    coverage also strays by the luck of its `calibrating` rows: `coverage_reach` is the 99.5% upper
-    limit that allows for both.
+    coverage also strays by the luck of its `calibrating` rows: `coverage_reach` is then the 99.9%
+    upper limit that allows for both, and otherwise `coverage_high`.
     """
     held = held.isel(obs=held["weight"].values > 0)
     y, levels, weights = held["y"].values[:, None], held["level"].values, held["weight"].values
@@ -156,7 +156,8 @@ def summarise(held: xr.Dataset, calibrating: float = np.inf) -> xr.Dataset:
     found = {name: np.average(values, axis=0, weights=weights) for name, values in means.items()}
     n = np.array([_effective_rows(column, weights, held["unit"].values) for column in covered.T])
     found["coverage_low"], found["coverage_high"] = _limits(found["coverage"], n, 0.025)
-    found["coverage_reach"] = _limits(found["coverage"], 1 / (1 / n + 1 / calibrating), 0.005)[1]
+    tail = 0.025 if calibrating == np.inf else 0.001
+    found["coverage_reach"] = _limits(found["coverage"], 1 / (1 / n + 1 / calibrating), tail)[1]
     return xr.Dataset(
         {name: ("level", values) for name, values in found.items()}, {"level": levels}
     )

@@ -62,7 +62,7 @@ def plot_venn_band(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     ax.set_xlim(left, right + 0.6 * (right - left))
     _legend_above(ax, 2)
 
-    band = venn.isel(bin=-1)
+    band = venn.isel(bin=int(np.argmax(venn["count"].values)))
     inset = ax.inset_axes((0.66, 0.06, 0.33, 0.56))
     inset.set_title(f"bin {int(band['bin'])}, enlarged", color=INK, fontsize=8.5, pad=3)
     _draw_band(inset, band, _bin_colour(result, int(band["bin"])))
@@ -73,7 +73,8 @@ def plot_venn_band(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     inset.set_ylim(middle - (ZOOMED_STEPS + 1) * height, middle + (ZOOMED_STEPS + 1) * height)
     inset.set(xticks=[], yticks=[])
     inset.spines[:].set(visible=True, color=GREY)
-    ax.indicate_inset_zoom(inset, edgecolor=GREY)
+    for line in ax.indicate_inset_zoom(inset, edgecolor=INK).connectors or ():
+        line.set_visible(False)
     return ax
 
 
@@ -104,6 +105,7 @@ def plot_fan(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     """Nested intervals along x, with the true quantiles where they are known."""
     fan, level = result["fan"].to_dataset(), result.attrs["confidence_level"]
     ax = _scatter(result, ax, "Prediction intervals")
+    ax.set_xlim(right=max(ax.get_xlim()[1], float(fan["x"].max())))  # a fan in time looks ahead
     low, high = _make_room(ax, fan["lower"].values, fan["upper"].values)
     levels = fan["level"].values[::-1]
     for shade, each in zip(np.linspace(0.1, 0.45, len(levels)), levels, strict=True):

@@ -32,7 +32,7 @@ def page(result: xr.DataTree) -> Page:
     facts = [
         settings_of(result).get("source"),
         counted(int(attrs["n_rows"]), "row"),
-        counted(int(attrs["n_features"]), "feature"),
+        attrs["n_features"] and counted(int(attrs["n_features"]), "feature"),
         _METHODS[attrs["method"]],
     ]
     sections = [_intervals(result), _coverage(result), _partition(result)]
@@ -103,6 +103,9 @@ def _held_out(result: xr.DataTree, level: float) -> Verdict:
         )
     if held.get("coverage_reach", held["coverage_high"]) < level:
         return Verdict("falls short", text, "bad")
+    if held["coverage_high"] < level:
+        luck = "That is low, but one fit can stray so far by the luck of its calibration rows."
+        return Verdict("inconclusive", f"{text} {luck}")
     if held["coverage"] < level - DOUBTFUL:
         return Verdict("inconclusive", f"{text} That is low, but could be chance.")
     return Verdict("covers", text, "good")
@@ -165,6 +168,7 @@ def _intervals(result: xr.DataTree) -> Section:
     if result.attrs["x_kind"] == "prediction":
         rows = "the saved model's intervals" if "target" in result.attrs else "held-out intervals"
         caption = f"With several features: {rows}, in the order of the rows' predictions."
+        caption += " Rows with one prediction can differ in spread."
     blocks: list[Block] = [figure(binning.plot_fan, result, caption=caption, size=_WIDE)]
     if (
         "sets" in result.children

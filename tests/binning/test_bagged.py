@@ -140,6 +140,15 @@ def test_axes_are_out_of_sample(estimator):
     assert model.predict(X).std() < 0.25
 
 
+@pytest.mark.parametrize("effect", [0, 5])
+def test_a_table_of_labels_alone_keeps_its_spread(effect):
+    """Within a label, the leave-one-out mean gives the row's own response away."""
+    X, noise = pd.DataFrame({"kind": list("abc") * 70}), np.random.default_rng(0).normal(size=210)
+    model = BaggedBinningRegressor().fit(X, effect * (np.arange(210) % 3) + noise)
+    deciles = model.predict_quantiles(X[:3], [0.1, 0.9])
+    assert np.diff(deciles)[:, 0] == pytest.approx([2.56] * 3, rel=0.2)
+
+
 def test_a_pipeline_gets_the_frame_and_cannot_be_saved(tmp_path):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"kind": rng.choice(["a", "b"], 600), "size": rng.uniform(1, 9, 600)})

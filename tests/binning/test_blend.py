@@ -50,7 +50,7 @@ def test_the_compiled_kernel_is_materns():
     points = (X * [0.1, 1, 3, 10]).astype(np.float32)
     expected = Matern(np.sqrt(3), nu=1.5)(points, points[:50]) @ NOISE[:50]
     found = _sum_matern(points, points[:50].T.copy(), NOISE[:50])
-    assert found == pytest.approx(expected, abs=1e-6)
+    assert found == pytest.approx(expected, abs=2e-5)
 
 
 @pytest.mark.parametrize("power", [1.0, 0.5, 0.0])

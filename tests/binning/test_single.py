@@ -126,3 +126,11 @@ def test_a_large_offset_changes_no_cut():
 def test_bad_settings_are_named(options):
     with pytest.raises(InputError, match=next(iter(options))):
         BinningRegressor(**options).fit(np.zeros((10, 1)), range(10))
+
+
+@pytest.mark.parametrize("limit", [19, 20, 21])
+def test_a_number_of_bins_is_a_limit_and_auto_is_none(limit):
+    x = np.linspace(0, 1, 1500)
+    X, y = x[:, None], 100 * x + np.random.default_rng(0).normal(0, 0.1, 1500)
+    assert BinningRegressor(max_bins=limit, calibration="transductive").fit(X, y).n_bins_ == limit
+    assert BinningRegressor(calibration="transductive").fit(X, y).n_bins_ > 40

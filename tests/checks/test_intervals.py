@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from pbie_bayes import BaggedBinningRegressor, BinningRegressor, InputError, metrics
 from pbie_bayes.checks.intervals import evaluate_intervals
 from pbie_bayes.datasets import make_regression_data
-from pbie_bayes.report.intervals import verdicts
+from pbie_bayes.report.intervals import score_table, verdicts
 
 DATA = make_regression_data("sinusoidal", 400, random_state=0)
 
@@ -60,3 +60,55 @@ def test_several_features_are_shown_along_the_prediction(estimator):
 def test_other_estimators_are_refused():
     with pytest.raises(InputError, match="BinningRegressor"):
         evaluate_intervals("bagged", DATA.X, DATA.y)
+
+
+def test_the_fan_of_several_features_is_the_saved_models():
+    X = np.c_[DATA.x, np.sin(2 * DATA.x)]
+    model, result = evaluate_intervals(BinningRegressor(), X, DATA.y)
+    fan, saved = result["fan"].to_dataset().sel(level=0.9), model.predict_interval(X)
+    assert fan["upper"].values.tolist() == saved[np.argsort(model.predict_axis(X)), 1].tolist()
+
+
+def test_sets_and_their_hulls_are_named_apart():
+    data = make_regression_data("bimodal", 600, random_state=0)
+    estimator, fresh = BinningRegressor(nonconformity="knn"), data.fresh(1000, 0)
+    model, result = evaluate_intervals(
+        estimator, data.X, data.y, confidence_level=0.5, test=(fresh.X, fresh.y)
+    )
+    row, sets = score_table(result).loc["50%"], model.predict_set(fresh.X, 0.5)
+    held = [((s[:, 0] <= y) & (y <= s[:, 1])).any() for s, y in zip(sets, fresh.y, strict=True)]
+    assert row["Set coverage"] == np.mean(held) == result["coverage"]["coverage"].sel(level=0.5)
+    assert row["Mean set size"] == pytest.approx(np.mean([np.diff(s).sum() for s in sets]))
+    assert row["Hull coverage"] > row["Set coverage"] + 0.1
+    assert "hulls" in verdicts(result)[0].text
+
+
+def test_the_verdict_allows_for_the_calibration_sample():
+    """These fits are below 90% by more than the fresh rows' own error, and within the guarantee."""
+    labels = []
+    for seed in range(30):
+        data = make_regression_data(random_state=seed)
+        fresh = data.fresh(3000, seed)
+        intervals = BinningRegressor().fit(data.X, data.y).predict_interval(fresh.X)
+        if metrics.coverage(fresh.y, intervals) < 0.888:
+            _, result = evaluate_intervals(
+                BinningRegressor(), data.X, data.y, test=(fresh.X, fresh.y)
+            )
+            labels.append(verdicts(result)[0].label)
+    assert "inconclusive" in labels
+    assert "falls short" not in labels
+    _, result = evaluate_intervals(
+        BinningRegressor(), data.X, data.y, test=(fresh.X, 1.5 * fresh.y)
+    )
+    assert verdicts(result)[0].label == "falls short"
+
+
+def test_copies_are_held_out_together():
+    y = np.random.default_rng(0).normal(size=100)
+    _, result = evaluate_intervals(
+        BaggedBinningRegressor(), np.tile(DATA.X[:100], (5, 1)), np.tile(y, 5)
+    )
+    held = result["held_out"].to_dataset().sel(level=0.9)
+    assert held["width"] == pytest.approx(3.3, rel=0.2)
+    assert held["coverage_high"] - held["coverage_low"] > 0.1  # as for 100 rows, and not 500
+    assert "400 rows" in verdicts(result)[0].text

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ import pytest
 from pbie_bayes import load
 from pbie_bayes.cli import main
 from pbie_bayes.report import report_html
+from pbie_bayes.report.intervals import page
 
 
 @pytest.fixture(autouse=True)
@@ -65,3 +68,50 @@ def test_bad_input_gives_one_line_and_writes_nothing(options, message, tmp_path,
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not (tmp_path / "out").exists()
+
+
+def run(capsys, *options):
+    """The page is built, but its figures are not drawn."""
+    with patch("pbie_bayes.cli.outputs.write_report", lambda result, _: page(result)):
+        assert main(["intervals", *options, "--out", "run"]) == 0
+    return capsys.readouterr().out, load("run/result.nc")
+
+
+def test_labels_that_group_the_errors_are_found_and_can_be_named(capsys):
+    rng, country = np.random.default_rng(0), np.arange(20).repeat(12)
+    x = rng.normal(size=20)[country] + rng.normal(0, 0.01, 240)
+    y = x + rng.normal(size=20)[country] + rng.normal(0, 0.1, 240)
+    names = {"country": [f"c{c}" for c in country], "shift": rng.choice(list("abcdef"), 240)}
+    pd.DataFrame({"x": x, "y": y, **names}).to_csv("panel.csv", index=False)
+    out, result = run(capsys, "panel.csv", "--x", "x", "--y", "y")
+    assert "For new rows" in out
+    assert "'country' groups the errors" in out
+    assert result["other_targets"]["coverage"].item() < 0.8
+    out, result = run(capsys, "panel.csv", "--x", "x", "--y", "y", "--group", "country")
+    assert "For new groups of 'country'" in out
+    assert result["held_out"]["coverage"].sel(level=0.9) > 0.82
+
+
+def test_a_date_among_the_features_gives_the_forward_figure_too(capsys):
+    months = pd.date_range("2000-01-01", periods=200, freq="MS")
+    y = np.exp(np.arange(200) / 80) + np.random.default_rng(0).normal(0, 0.05, 200)
+    table = pd.DataFrame({"date": months, "y": y})
+    table[:180].to_csv("series.csv", index=False)
+    table[175:].to_csv("later.csv", index=False)
+    out, _ = run(capsys, "series.csv", "--x", "date", "--y", "y", "--predict", "later.csv")
+    assert "Later dates of 'date' are beyond the data" in out
+    assert pd.read_csv("run/predictions.csv")["beyond_data"].tolist() == [False] * 5 + [True] * 20
+    out, result = run(capsys, "series.csv", "--time", "date", "--y", "y", "--predict", "later.csv")
+    assert "For later times" in out
+    assert result["held_out"]["row"].min() == 90
+    later = pd.read_csv("run/predictions.csv")
+    assert later["y"].between(later["lower"], later["upper"]).mean() > 0.8
+
+
+def test_strata_and_weights_reach_the_model(capsys):
+    pd.read_csv("sales.csv").assign(w=np.arange(120) % 3).to_csv("sales.csv", index=False)
+    options = ["sales.csv", "--x", "size", "--y", "<b>$sold$", "--strata", "shop", "--weight", "w"]
+    out, result = run(capsys, *options)
+    assert "least covered stratum" in out
+    assert result["by_stratum"]["stratum"].values.tolist() == ["a", "b"]
+    assert sum(c.units for c in load("run/model.nc").tables_.calibrations) == 80

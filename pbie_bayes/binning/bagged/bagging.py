@@ -41,6 +41,9 @@ def quantile_table(
     plain, plain_crps = _bag(Sample.of(x, y), edges, groups, bags, size, rng)
     shape, shape_crps = _bag(Sample.of(x, residuals / spread), edges, groups, bags, 2 * size, rng)
 
+    normal = _NORMAL * np.abs(residuals / spread).mean() * np.sqrt(np.pi / 2)
+    shape += (normal - shape) * constants.NORMAL_ROWS / (constants.NORMAL_ROWS + n / design_effect)
+
     knots = np.unique(np.concatenate([middles, trend.knots, x[[0, -1]]]))
     place = np.interp(knots, middles, np.arange(len(middles)))
     centre, scale = trend.centre_at(knots)[:, None], trend.spread_at(knots)[:, None]

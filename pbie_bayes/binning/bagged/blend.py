@@ -13,6 +13,9 @@ from pbie_bayes.binning.base import Frame
 from pbie_bayes.binning.ridge import Linear, fit_ridge
 from pbie_bayes.inputs.arrays import Floats, Ints, State
 
+LEAST_WEIGHT = 0.05
+"""A member with less weight than this in the stack is not worth its time, and is left out."""
+
 
 @dataclass(frozen=True)
 class Logarithms:
@@ -84,7 +87,11 @@ class Blend:
         # Least squares over the simplex is this one, rescaled to sum to 1.
         design = np.vstack([scaled / (np.linalg.norm(scaled) or 1.0), np.ones(3)])
         weights = nnls(design, np.append(0 * y, 1))[0]
+        weights[weights < LEAST_WEIGHT * weights.sum()] = 0
         weights /= weights.sum()
+        if cases.groups is not None:
+            even = constants.EVEN_GROUPS / (constants.EVEN_GROUPS + cases.units().max() + 1)
+            weights += even * (1 / 3 - weights)
         straight = 1 - weights[2]
         blend = cls(
             Linear(float(straight * linear.intercept), straight * linear.slopes),

@@ -6,12 +6,16 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtr, ndtri
 
 from pbie_bayes.binning.sets import needed_count
 from pbie_bayes.inputs.arrays import Floats, Ints
 
 RESOLUTION = 4000
 """Weighted scores are replaced by at least this many of equal weight."""
+
+MOST_TIGHTENED = 1.2
+"""Tightening raises the miss rate that is asked of CV+ by at most this factor."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Calibration:
     """The fewest scores that stand for one of them."""
     balanced: bool
     """Whether the folds are exchangeable: as many units in each, and each trained on the others."""
+    tightening: float | None = None
+    """c ≤ 1: for the level whose normal score is z, CV+ is asked for the one at c z."""
 
     @classmethod
     def of(
@@ -57,16 +63,32 @@ class Calibration:
 
     def needed(self, levels: ArrayLike) -> Ints:
         """How many scores must be as high as y's for y to be kept."""
+        if self.tightening is not None:
+            miss = np.subtract(1, levels)
+            levels = 1 - np.minimum(
+                2 * ndtr(self.tightening * ndtri(miss / 2)), MOST_TIGHTENED * miss
+            )
         return needed_count(levels, len(self.depths), self.own)
+
+    def p_values(self, reached: Ints) -> Floats:
+        """From the number of scores as high as y's. p > 1 - level just where `needed` are."""
+        p = (self.own + reached) / (self.own + len(self.depths))
+        if self.tightening is None:
+            return p
+        return np.maximum(2 * ndtr(ndtri(p / 2) / self.tightening), p / MOST_TIGHTENED)
 
     def bound(self, level: float) -> float:
         """The coverage that is proved at this level. docs/intervals.md has the proofs.
 
         A miss means that at most r units, of n in F folds, score as high as the new row. Its
         probability is at most 2 (F + r) / (n + F), or half that if F = 1; and, where the folds are
-        exchangeable, at most (2 r F / n + 1) / (F + 1).
+        exchangeable, at most (2 r F / n + 1) / (F + 1). The tightening depends on the data, so r is
+        taken at its limit.
         """
-        count, n_folds = int(self.needed(level)), np.count_nonzero(np.diff(self.folds))
+        if self.tightening is not None:
+            level = 1 - MOST_TIGHTENED * (1 - level)
+        count = int(needed_count(level, len(self.depths), self.own))
+        n_folds = np.count_nonzero(np.diff(self.folds))
         if count == 0 or self.units == 0:
             return float(count == 0)
         r = (count - 1) / self.per_unit

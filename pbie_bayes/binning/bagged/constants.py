@@ -18,10 +18,19 @@ POWERS: tuple[float, ...] = (1.0, 0.5, 0.0)
 SKEWED = 0.5
 """A feature with more skewness than this is also given as a logarithm."""
 
-N_TREES = 24
+N_TREES = 16
 """Extra trees in each fold's forest."""
 
+SPARE_DEPTH = 3
+"""A tree of n rows is at most this much deeper than log₂ n. Prediction takes time by depth."""
+
+EVEN_GROUPS = 20
+"""The stack's weights are shrunk towards equal ones, which weigh as this many groups."""
+
 # The distribution of y along the axis.
+
+DITHER = 0.2
+"""The noise added to held-out places on the default axis, in mean absolute residuals."""
 
 SUBSAMPLE = 0.63
 """The share of the rows that one partition sees, drawn without replacement."""
@@ -31,6 +40,12 @@ LEAST_BIN = 1.2
 
 PLAIN_ODDS = 0.5
 """The weight of the partitions of y against those of its residuals, at equal held-out CRPS."""
+
+NORMAL_ROWS = 30
+"""The residuals' quantiles are averaged with a normal law's, which weighs as this many rows."""
+
+SPREAD_ROWS = 10
+"""Log spread is shrunk towards a constant, which weighs as this many rows."""
 
 HUBER = 1.5
 """A residual of more than this many mean deviations pulls on the trend no harder."""
@@ -44,13 +59,19 @@ FREEDOM_COST = 1.4
 WILD = 5.0
 """A residual this many times the next largest is wild. Its row calibrates, but is not fitted."""
 
-SPREAD_PRIOR: tuple[tuple[float, float], ...] = ((0.85, 0.02), (0.12, 0.1), (0.03, 0.4))
+SPREAD_PRIOR: tuple[tuple[float, float], ...] = ((0.6, 0.06), (0.35, 0.13), (0.05, 0.5))
 """(probability, sd): the normal mixture for the effect of one term of a feature on log spread."""
 
-# Beyond the data, and new groups.
+# Calibration, and beyond the data.
+
+DISAGREEMENT = 2.0
+"""CV+ is too wide by this many times the variance between the folds' models; 0 undoes nothing."""
 
 SLOPE_ERROR = 0.3
 """Beyond the data, the error of a slope has a standard deviation of this share of the slope."""
 
-NEW_GROUP = 0.5
-"""How many groups the new row counts as in its p-value, as a new independent row counts as one."""
+NEW_GROUP = 0.25
+"""How many groups a new one counts as in its p-value; of G groups, at least 3 / G, up to 1.
+
+A new row counts as 1. A whole group would ask 12 groups for their 97.5% point at the 90% level.
+"""

@@ -20,6 +20,7 @@ from pbie_bayes.binning.bagged.table import (
     SHARES,
     between_rows,
     quantile_at,
+    whole_rows,
 )
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.runner.kernels import kernel
@@ -79,8 +80,7 @@ def density_sets(
 def _sets(
     table: Floats, levels: Floats, located: Floats, scores: Calibration, count: int
 ) -> list[Floats]:
-    places = located[..., 0]
-    ends = located[..., 1:2] + located[..., 2:] * between_rows(table, places)
+    places, ends = located[..., 0], whole_rows(table, located)
     found = between_rows(levels, places)
     votes = np.empty(found.shape, np.intp)
     for f, rising in enumerate(np.split(-scores.densities, scores.folds[1:-1])):

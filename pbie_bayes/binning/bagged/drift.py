@@ -18,8 +18,9 @@ HORIZONS = 6
 MEMORIES = np.array([np.inf, 1 / 4, 1 / 16, 1 / 64, 1 / 256, 1 / 4096])
 """The smoothers' half-lives, as shares of the time that the rows span."""
 
-SHARPNESS = 12
-"""At each horizon a smoother weighs as its mean error to the power of minus this."""
+SHARPNESS = 2
+"""At the longest horizon a smoother weighs as its mean error to the power of minus this. The power
+grows as the root of the independent stretches of time that a shorter horizon was tested on."""
 
 
 @dataclass(frozen=True)
@@ -78,12 +79,14 @@ def calibrate_drift(time: Floats, paths: Sequence[Path], past: Floats) -> tuple[
 
     step = float(np.median(np.diff(np.unique(time))))
     horizons = np.geomspace(step, max(ahead.max(), 2 * step), HORIZONS)
-    near = np.array([np.interp(np.log(ahead), np.log(horizons), unit) for unit in np.eye(HORIZONS)])
+    near = _between(ahead, horizons)
     # A horizon that few forecasts reached leans on all the others.
     pooling = near + 1 / len(rows)
     pooling /= pooling.sum(axis=1, keepdims=True)
     losses = pooling @ (np.abs(actual - forecasts) / scale).T + 1e-12
-    mix = (losses.min(axis=1, keepdims=True) / losses) ** SHARPNESS
+    mix = (losses.min(axis=1, keepdims=True) / losses) ** (
+        SHARPNESS * np.sqrt(horizons[-1] / horizons)
+    ).clip(max=20)[:, None]
     mix /= mix.sum(axis=1, keepdims=True)
     shift = (near.T @ mix * forecasts.T).sum(axis=1)
     sizes = np.maximum.accumulate(pooling @ (np.abs(actual - shift) / scale)) + 1e-12
@@ -93,13 +96,12 @@ def calibrate_drift(time: Floats, paths: Sequence[Path], past: Floats) -> tuple[
         for parts in zip(*(np.split(a, ends) for a in (rows, shift, stretch)), strict=True)
     ]
 
-    # Few independent stretches of the past are as long as a long horizon, so the growth of the
-    # error is itself uncertain there. Past the longest, it goes on in proportion.
-    grid = np.r_[np.geomspace(step, horizons[-1], 4 * HORIZONS), 2 * horizons[-1]]
-    near = np.array([np.interp(np.log(grid), np.log(horizons), unit) for unit in np.eye(HORIZONS)])
     level, slope, volatility = _smooth(time, paths[-1], len(time))
-    sizes = np.exp(np.log(sizes) @ near)
-    sizes = sizes[0] + (sizes - sizes[0]) * (1 + 2 * grid / horizons[-1])
+    grid = np.r_[np.geomspace(step, horizons[-1], 4 * HORIZONS), 2 * horizons[-1]]
+    near = _between(grid, horizons)
+    sizes = np.exp(np.log(_cautious(sizes, horizons)) @ near)
+    # The growth is itself less sure the farther ahead it is.
+    sizes += (sizes - sizes[0]) * 2 * grid / horizons[-1]
     known = np.unique(time[:: 1 + len(time) // 200])
     drift = Drift(
         np.r_[known, time[-1] + grid],
@@ -111,6 +113,20 @@ def calibrate_drift(time: Floats, paths: Sequence[Path], past: Floats) -> tuple[
         float(time[-1] + step),
     )
     return drift, trials
+
+
+def _between(ahead: Floats, horizons: Floats) -> Floats:
+    """(horizons, rows): the weights that interpolate between the horizons, on a log scale."""
+    return np.array([np.interp(np.log(ahead), np.log(horizons), unit) for unit in np.eye(HORIZONS)])
+
+
+def _cautious(sizes: Floats, horizons: Floats) -> Floats:
+    """The past holds few stretches as long as the last two horizons, and the smoothers were chosen
+    on those. So there the error grows at least as a random walk's does."""
+    excess = sizes**2 - sizes[0] ** 2
+    for k in range(HORIZONS - 2, HORIZONS):
+        excess[k] = max(excess[k], excess[k - 1] * horizons[k] / horizons[k - 1])
+    return np.sqrt(excess + sizes[0] ** 2)
 
 
 def _forecasts(time: Floats, path: Path, until: int) -> tuple[Ints, Floats, Floats, Floats]:

@@ -38,8 +38,7 @@ def p_values(
     table: Floats, located: Floats, scores: Calibration, lower: Floats, upper: Floats
 ) -> Floats:
     """(1 + the proposals that reach out from the median to y's cell) / (n + 1)."""
-    reached = _reached(table, scores.depths, scores.folds, located, lower, upper)
-    return (scores.own + reached) / (scores.own + len(scores.depths))
+    return scores.p_values(_reached(table, scores.depths, scores.folds, located, lower, upper))
 
 
 @kernel

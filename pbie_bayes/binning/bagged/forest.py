@@ -47,10 +47,8 @@ class Forest:
             seen, unseen = np.flatnonzero(bag), np.flatnonzero(~bag)
             if len(seen) > TREE_ROWS:
                 seen = rng.choice(seen, TREE_ROWS, replace=False)
-            leaf = 1 + len(seen) // 1000
-            learner = ExtraTreeRegressor(
-                min_samples_leaf=leaf, max_features=0.7, random_state=state
-            )
+            depth = int(np.log2(len(seen))) + constants.SPARE_DEPTH
+            learner = ExtraTreeRegressor(max_depth=depth, max_features=0.7, random_state=state)
             learner.fit(single[seen], target[seen] / unit, cases.weights[seen], check_input=False)
             trees.append(learner.tree_)
             totals[unseen] += trees[-1].predict(single[unseen]).ravel()

@@ -16,7 +16,7 @@ from pbie_bayes.binning.bagged.cases import Cases
 from pbie_bayes.binning.bagged.drift import Drift, Path, calibrate_drift
 from pbie_bayes.binning.bagged.folds import Targets
 from pbie_bayes.binning.bagged.member import Member, Recipe
-from pbie_bayes.binning.bagged.table import DECILE, MIDDLE, column_of, moved
+from pbie_bayes.binning.bagged.table import centre_and_deviation, moved
 from pbie_bayes.binning.bagged.trend import fit_trend
 from pbie_bayes.binning.ridge import fit_ridge
 from pbie_bayes.inputs.arrays import Floats, Ints
@@ -73,16 +73,19 @@ def forward_calibrate(
     cuts: Ints,
     recipe: Recipe,
     half_life: float | None,
-    baseline: bool,
     rng: np.random.Generator,
-) -> tuple[Member, list[Calibration], Drift, float]:
+) -> tuple[list[Member], list[Calibration], Drift, float | None]:
     """For rows in order of time: the last member, its calibration, the drift and the half-life.
 
-    A `half_life` of None is chosen here. Without `baseline`, none is taken out.
+    A `half_life` of None is chosen here.
     """
     assert cases.time is not None
-    time, seeds = cases.time, rng.integers(2**31, size=len(cuts)).tolist()
-    plan = _choose_plan(cases, cuts, half_life, baseline)
+    cases, time, seeds = (
+        replace(cases, groups=None),
+        cases.time,
+        rng.integers(2**31, size=len(cuts)).tolist(),
+    )
+    plan = _choose_plan(cases, cuts, half_life, baseline=cases.frame is None)
 
     def fit(k: int) -> tuple[Member, Floats, Floats, Path]:
         past, level = plan.prepare(cases.take(np.arange(cuts[k])))
@@ -91,10 +94,8 @@ def forward_calibrate(
             later = cases.take(np.arange(cuts[k], len(cases)))
             z = np.r_[z, member.place(later.inputs, later.frame)]
         located = member.locate(z, cases.inputs)
-        low, median, high = (
-            column_of(member.table, located, MIDDLE + d) for d in (-DECILE, 0, DECILE)
-        )
-        spread = (high - low) / 3.2  # the mean absolute deviation, if normal
+        median, deviation = centre_and_deviation(member.table, located)
+        spread = deviation * np.sqrt(2 / np.pi)
         spread = np.maximum(spread, 1e-9 * (spread.max() or 1.0))
         return member, located, level, Path(cases.jittered - median, spread, cuts[k])
 
@@ -112,11 +113,14 @@ def forward_calibrate(
         inside = targets.strata[rows] == stratum
         own = pooled[inside, 2].sum() / max(1, len(np.unique(rows[inside])))
         calibrations.append(Calibration.of([pooled[inside]], own, 0, 1.0, False))
-    return members[-1], calibrations, drift, plan.half_life
+    return [members[-1]], calibrations, drift, plan.half_life if plan.half_life < np.inf else None
 
 
 def _choose_plan(cases: Cases, cuts: Ints, half_life: float | None, baseline: bool) -> Plan:
-    """The plan under which ridge regression forecasts best, on a thinned sample of the rows."""
+    """The plan under which ridge regression forecasts best, on a thinned sample of the rows.
+
+    A user's estimator must see y as it is, and so gets no `baseline`.
+    """
     assert cases.time is not None
     stride = 1 + len(cases) // PILOT_ROWS
     lives = [half_life] if half_life else np.ptp(cases.time) * np.array(HALF_LIVES)

@@ -65,19 +65,21 @@ class Member:
         if recipe.fit_axis is not None:
             axis, z, tame, ranges = _fit_axis(cases, recipe, rng)
             rows = rows[tame[rows]]
-        rows = rows[canonical_order(z[rows], cases.jittered[rows])]
-        trend, residuals, sizes = fit_trend(z[rows], cases.jittered[rows])
-        wild = _wild(residuals / sizes) | _wild(residuals)
-        effect = (
-            cases.take(rows).design_effect(z[rows], cases.y[rows] - z[rows] if axis else residuals)
-            if cases.groups is not None
-            else 1.0
-        )
-        if wild.any() or effect > 1:
-            rows = rows[~wild]
-            trend, residuals, sizes = fit_trend(z[rows], cases.jittered[rows], effect)
+        x, y = z[rows], cases.jittered[rows]
+        if isinstance(axis, Blend):
+            x, y = np.add((x, y), _dither(x, y - x, rng))
+        order = canonical_order(x, y)
+        rows, x, y, effect, spread = rows[order], x[order], y[order], 1.0, Spread()
+        trend, residuals, sizes = fit_trend(x, y)
+        tame = ~(_wild(residuals / sizes) | _wild(residuals))
+        if cases.groups is not None:
+            effect = cases.take(rows).design_effect(
+                x, y - x if isinstance(axis, Blend) else residuals
+            )
+        if not tame.all() or effect > 1:
+            rows, x, y = rows[tame], x[tame], y[tame]
+            trend, residuals, sizes = fit_trend(x, y, effect)
 
-        x, y, spread = z[rows], cases.jittered[rows], Spread()
         if len(recipe.columns):
             inputs = cases.inputs[rows]
             spread = Spread.fit(inputs, recipe.columns, np.abs(residuals) / sizes, effect)
@@ -132,6 +134,20 @@ def _fit_axis(
     # A feature with no effect in the data may yet have one beyond them.
     slopes = np.hypot(linear.slopes[: recipe.n_numeric], (fitted.y - z[tame]).std() / 2)
     return axis, z, tame, np.c_[numbers.min(0), numbers.max(0), constants.SLOPE_ERROR * slopes]
+
+
+def _dither(z: Floats, residuals: Floats, rng: np.random.Generator) -> Floats:
+    """Noise to add to both z and y, in proportion to the residuals of rows with a similar z.
+
+    Among rows with equal features, a leave-one-out prediction falls exactly as the row's own y
+    rises. Unless it is masked, the trend and the bins read y off it, and leave no spread.
+    """
+    order, reach = np.argsort(z), 1 + len(z) // 10
+    sums, at = np.r_[0, np.cumsum(np.abs(residuals[order]))], np.arange(len(z))
+    first, last = (at - reach).clip(0), (at + reach).clip(max=len(z))
+    noise = np.empty(len(z))
+    noise[order] = (sums[last] - sums[first]) / (last - first) * rng.standard_normal(len(z))
+    return constants.DITHER * noise
 
 
 def _wild(residuals: Floats) -> Bools:

@@ -7,13 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.model_selection import check_cv
 
 from pbie_bayes.binning.bagged.blend import Blend, Logarithms
 from pbie_bayes.binning.bagged.calibration import Calibration
 from pbie_bayes.binning.bagged.cases import Cases
 from pbie_bayes.binning.bagged.drift import Drift
-from pbie_bayes.binning.bagged.folds import Pairs, Targets, cross_calibrate, deal
+from pbie_bayes.binning.bagged.folds import Targets, cross_calibrate, deal, follow
 from pbie_bayes.binning.bagged.forward import forward_calibrate, origins
 from pbie_bayes.binning.bagged.member import Axis, Member, Recipe
 from pbie_bayes.binning.bagged.online import Stream, learn_rows
@@ -29,7 +28,7 @@ from pbie_bayes.inputs.repeats import repeated_rows
 from pbie_bayes.inputs.roles import Column
 from pbie_bayes.inputs.schema import Schema
 from pbie_bayes.inputs.settings import Seed, as_count, as_real, as_rng
-from pbie_bayes.inputs.splits import Splitter, split_with
+from pbie_bayes.inputs.splits import Splitter
 from pbie_bayes.inputs.values import as_weights
 from pbie_bayes.runner.kernels import thread_map
 
@@ -170,7 +169,9 @@ class BaggedBinningRegressor(ConformalRegressor):
         n_rows, rng = len(y), as_rng(self.random_state)
         kept, weights = _distinct_rows(rows, y, np.ones(n_rows) if weights is None else weights)
         self._begin(rows.schema, y[kept], 5)
-        given = self._given_pairs(rows, y, kept)
+        given = []
+        if isinstance(self.cv, Splitter | Iterable) and not isinstance(self.cv, str):
+            given = follow(self.cv, rows, y, kept)
         rows, y, half_life = rows.take(kept), y[kept], self._half_life(rows.schema)
         frame = None if frame is None else frame.iloc[kept]
 
@@ -183,7 +184,7 @@ class BaggedBinningRegressor(ConformalRegressor):
         cases = Cases(self._inputs(features), *latent, weights, rows.group, rows.time, frame)
         strata = np.zeros(len(y), np.intp) if rows.strata is None else rows.strata
         n_strata = len(rows.schema.strata.labels) + 1 if rows.schema.strata else 1
-        targets = Targets(*support.inner_cell(y), strata, n_strata)
+        targets = Targets(y, support, strata, n_strata)
 
         self.drift_: Drift | None = None
         self.half_life_: float | None = None
@@ -192,39 +193,17 @@ class BaggedBinningRegressor(ConformalRegressor):
                 raise InputError("at least 3 groups are needed to calibrate for a new one")
             pairs = given or deal(cases.units(), strata, self._folds(cases), self.cv == "auto", rng)
             recipe = self._recipe(cases, support, features.shape[1], len(pairs), rng)
-            members, calibrations = cross_calibrate(cases, targets, pairs, recipe, not given, rng)
+            members, calibrations, support = cross_calibrate(
+                cases, targets, pairs, recipe, not given, rng
+            )
         else:
-            cuts = origins(
-                rows.time, len(given) or (4 if self.cv == "auto" else self._folds(cases))
-            )
+            n_origins = len(given) or (4 if self.cv == "auto" else self._folds(cases))
+            cuts = origins(rows.time, n_origins)
             recipe = self._recipe(cases, support, features.shape[1], len(cuts), rng)
-            member, calibrations, self.drift_, life = forward_calibrate(
-                replace(cases, groups=None),
-                targets,
-                cuts,
-                recipe,
-                half_life,
-                self.estimator is None,
-                rng,
-            )
-            members, self.half_life_ = [member], life if life < np.inf else None
+            found = forward_calibrate(cases, targets, cuts, recipe, half_life, rng)
+            members, calibrations, self.drift_, self.half_life_ = found
         self._assemble(members, calibrations, support, len(y))
         self.n_rows_ = n_rows
-
-    def _given_pairs(self, rows: Records, y: Floats, kept: Ints) -> Pairs:
-        """The folds of a user's splitter, which sees the rows in the order that they came in.
-
-        Copies go where the first of them goes.
-        """
-        if isinstance(self.cv, str) or not isinstance(self.cv, Splitter | Iterable):
-            return []
-        place = np.full(len(y), -1)
-        place[kept] = np.arange(len(kept))
-        splits = split_with(check_cv(self.cv), cells(rows), y, rows.group)
-        pairs = [tuple(np.sort(place[part][place[part] >= 0]) for part in pair) for pair in splits]
-        if not (usable := [(train, test) for train, test in pairs if len(train) > 1 and len(test)]):
-            raise InputError("cv gave no fold with rows both to train on and to test")
-        return usable
 
     def _folds(self, cases: Cases) -> int:
         if self.cv != "auto":
@@ -344,8 +323,9 @@ def _distinct_rows(rows: Records, y: Floats, weights: Floats) -> tuple[Ints, Flo
     With a time column the order is that of time.
     """
     kept = np.flatnonzero(weights > 0)
-    units = repeated_rows(cells(rows)[kept], y[kept])
-    kept, totals = kept[np.unique(units, return_index=True)[1]], np.bincount(units, weights[kept])
+    units, totals = repeated_rows(cells(rows)[kept], y[kept]), weights[kept]
+    if units.max() + 1 < len(kept):
+        kept, totals = kept[np.unique(units, return_index=True)[1]], np.bincount(units, totals)
     order = np.argsort(totals, kind="stable")
     order = order[row_order(rows.take(kept[order]), y[kept[order]])]
     if rows.time is not None:

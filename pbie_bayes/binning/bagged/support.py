@@ -9,7 +9,8 @@ References
 Machado and Santos Silva (2005), Quantiles for counts, JASA 100, 1226-1237.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -21,6 +22,9 @@ TIES = 0.005
 
 ATOM = 0.03
 """The least share of the rows, and at least 5 of them, that makes one value an atom or a limit."""
+
+MATCHED = 0.15
+"""The atoms' cells are matched to their shares if they hold at least this share of the rows."""
 
 WIDEST = 4.0
 """An atom's cell is at most this many times as wide as the reach of its neighbours."""
@@ -72,6 +76,36 @@ class Support:
         ends = np.c_[values - below + inserted - extra, values + above + inserted][flat].ravel()
         latent = np.maximum.accumulate(ends)
         return cls(latent, values[flat].repeat(2), step, float(values[0]), low, high)
+
+    def matched(
+        self, y: Floats, weights: Floats, relocate: Callable[[Floats, Floats], Floats]
+    ) -> Self:
+        """With the cells of the atoms moved, so that a model gives each its share of the rows.
+
+        `relocate(edges, shares)` gives the latent values with those shares below them. Averaging
+        blurs the edge of a cell, and would otherwise leak mass from an atom to its neighbours.
+        """
+        values, which, counts = np.unique(y, return_inverse=True, return_counts=True)
+        mass = np.bincount(which, weights) / weights.sum()
+        cells, shares = np.c_[self.cell(values)], np.cumsum(mass)[:, None] - np.c_[mass, 0 * mass]
+        atom = (counts >= max(5, ATOM * len(y))) & (cells[:, 1] > cells[:, 0])
+        if mass[atom].sum() < MATCHED:
+            return self
+        # Some points among the other values are matched too, or they would all move with an edge.
+        pinned, rest = np.c_[atom, atom], np.cumsum(counts * ~atom)
+        if rest[-1] >= 30:
+            pinned[rest.searchsorted(rest[-1] * np.array([0.3, 0.6, 0.85])), 1] = True
+        inside = pinned & np.isfinite(cells) & (shares > 1e-9) & (shares < 1 - 1e-9)
+        edges, first = np.unique(cells[inside], return_index=True)
+        if not len(edges) or not np.all(
+            np.diff(moved := relocate(edges, shares[inside][first])) > 0
+        ):
+            return self
+        added = ~np.isin(edges, self.latent)
+        latent = np.r_[_along(self.latent, edges, moved), moved[added]]
+        levels = np.r_[self.values, _along(edges[added], self.latent, self.values)]
+        order = np.lexsort((levels, latent))
+        return replace(self, latent=latent[order], values=np.maximum.accumulate(levels[order]))
 
     @property
     def is_identity(self) -> bool:

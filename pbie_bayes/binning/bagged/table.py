@@ -39,10 +39,20 @@ def between_rows(table: Floats, place: Floats) -> Floats:
     return first + (place - row)[..., None] * (table[np.minimum(row + 1, len(table) - 1)] - first)
 
 
+def whole_rows(table: Floats, located: Floats) -> Floats:
+    """Every quantile of each located row."""
+    return located[..., 1:2] + located[..., 2:] * between_rows(table, located[..., 0])
+
+
 def column_of(table: Floats, located: Floats, column: int) -> Floats:
     """One quantile of each located row."""
-    found = between_rows(table[:, [column]], located[..., 0])[..., 0]
-    return located[..., 1] + located[..., 2] * found
+    return whole_rows(table[:, column : column + 1], located)[..., 0]
+
+
+def centre_and_deviation(table: Floats, located: Floats) -> tuple[Floats, Floats]:
+    """Each located row's median, and the standard deviation of a normal law with its deciles."""
+    low, median, high = (column_of(table, located, MIDDLE + d) for d in (-DECILE, 0, DECILE))
+    return median, (high - low) / 2.563
 
 
 def moved(table: Floats, located: Floats, shift: Floats, stretch: Floats) -> Floats:

@@ -56,6 +56,7 @@ def fit_trend(x: Floats, y: Floats, design_effect: float = 1.0) -> tuple[Trend, 
         return flat, y - level, np.full(len(x), unit or 1.0)
     basis, z = _Basis.of(x, design_effect), (tamed - level) / unit
     weights, spread = np.ones(len(x)), np.ones(len(x))
+    constant_share = constants.SPREAD_ROWS / (constants.SPREAD_ROWS + n / design_effect)
     for _ in range(PASSES):
         centre, fitted, leverage = basis.smooth(z, weights, basis.penalties[:2])
         residuals = (z - fitted) / (1 - np.minimum(leverage, 0.7))
@@ -64,6 +65,7 @@ def fit_trend(x: Floats, y: Floats, design_effect: float = 1.0) -> tuple[Trend, 
         typical = deviation.mean()
         working = np.log(spread * typical) + np.minimum(deviation / typical, constants.CAP) - 1
         log_spread = basis.smooth(working, np.ones(len(x)), basis.penalties)[0]
+        log_spread += constant_share * (working.mean() - log_spread)
         at_knots = np.exp(log_spread.clip(working.min(), working.max()))
         spread = basis.between(at_knots)
         weights = spread**-1.5 / np.maximum(1, np.abs(residuals) / (constants.HUBER * spread))
@@ -85,7 +87,7 @@ class _Basis:
     @classmethod
     def of(cls, x: Floats, design_effect: float = 1.0) -> Self:
         n = len(x)
-        count = min(n, int(np.clip(3 * np.sqrt(n), 24, 200)))
+        count = min(n // 2, int(np.clip(3 * np.sqrt(n), 24, 200)))
         knots = x[np.arange(count) * (n - 1) // (count - 1)]
         apart = np.diff(knots) > 1e-7 * (x[-1] - x[0]) / count
         knots = np.append(knots[:-1][apart], x[-1])
@@ -167,7 +169,7 @@ def _smooth(
                 c = solved[0, j]
                 error += c * (gram[0, j] * c + 2 * gram[1, j] * solved[0, j + 1] - 2 * moment[j])
                 freedom += gram[0, j] * solved[1, j] + 2 * gram[1, j] * solved[2, j]
-            spare = max(count - cost * freedom, 0.01)
+            spare = max(count - cost * freedom, 1e-9)
             score = (
                 count / 2 * np.log((max(error, 0.0) + 1e-14 * squares + 1e-300) / (spare * spare))
             )

@@ -25,7 +25,7 @@ def _bagged(old: State) -> State:
     if "schema" not in state:
         return state
     ensemble, n_folds = old["ensemble_"], old["n_folds_"]
-    axes = [_blend(axis) for axis in old["axes_"]] or [None] * n_folds
+    axes: list[State | None] = [_blend(axis) for axis in old["axes_"]] or [None] * n_folds
     unmoved = {"spread": {}, "ends": np.zeros((2, 2)), "ranges": np.empty((0, 3))}
     members = [
         {"axis": axis, "knots": ensemble["knots"][a:b], "table": ensemble["quantiles"][a:b]}
