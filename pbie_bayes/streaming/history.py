@@ -8,7 +8,7 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pbie_bayes.inputs.arrays import Floats, State
+from pbie_bayes.inputs.arrays import State
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.schema import Schema
 from pbie_bayes.streaming.alarm import Alarm
@@ -67,20 +67,19 @@ class History:
         return self.waiting >= max(FEWEST_NEW, share * earlier)
 
     def refit[M](
-        self, window: Window, fit: Callable[[Window], M], gain: Callable[[M, Window], Floats]
+        self, window: Window, fit: Callable[[Window], M], beats: Callable[[M, Window], bool]
     ) -> tuple[History, M | None, Window, Window]:
         """Fit the window afresh, and cut it to size: (history, new model, dropped rows, kept rows).
 
         A model of many more rows is first challenged: one fitted to the window less its last fifth
-        must `gain` on it there, by two standard errors. There is no new model if the old one wins,
+        must be one that `beats` it there. There is no new model if the old one wins,
         or if these rows cannot be fitted, as when they are all of one class.
         """
         model, cut = None, len(window) * 4 // 5
         with suppress(InputError):
             wins = self.fitted_rows <= LARGER * len(window)
             if not wins and cut >= 4 * FEWEST_NEW:
-                gains = gain(fit(window.take(slice(cut))), window.take(slice(cut, None)))
-                wins = gains.mean() > 2 * gains.std() / len(gains) ** 0.5
+                wins = beats(fit(window.take(slice(cut))), window.take(slice(cut, None)))
             model = fit(window) if wins else None
         dropped, kept = window.take(slice(-KEPT_ROWS)), window.latest()
         fitted_rows = self.fitted_rows if model is None else len(window)

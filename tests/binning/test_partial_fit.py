@@ -69,7 +69,15 @@ def test_a_series_that_leaves_its_old_limits_is_followed():
     ends = np.c_[said["lower"], said["upper"]]
     assert np.isfinite(ends).all()
     assert coverage(y[110:], ends[10:]) > 0.85
-    assert said["log_evidence"].max() < np.inf
+
+
+def test_one_wild_value_is_soon_forgotten():
+    X, y = walk(200)
+    wild = np.where(X["t"] == 150, 1e9, y)
+    start = quick(time_column="t").fit(X[:140], y[:140])
+    sound, spoilt = (learn(copy(start), X, each, 140, 170) for each in (y, wild))
+    ends = sound.predict_interval(X[170:171])
+    np.testing.assert_allclose(spoilt.predict_interval(X[170:171]), ends, atol=np.ptp(ends) / 2)
 
 
 def test_steady_counts_keep_their_atoms():

@@ -167,7 +167,7 @@ def learn_rows(model: BaggedBinningRegressor, X: Any, y: Any, sample_weight: Any
 
     n_rows = model.n_rows_ + len(y)
     if history.is_due(REFIT_SHARE):
-        history, refitted, dropped, kept = history.refit(window, lambda w: _fit(model, w), _gain)
+        history, refitted, dropped, kept = history.refit(window, lambda w: _fit(model, w), _wins)
         bank = bank.forget(dropped, kept) if n_rows > KEPT_ROWS else Bank.start(kept)
         vars(model).update(vars(refitted or model))
     model.schema_, model.n_rows_ = rows.schema, n_rows
@@ -187,11 +187,7 @@ def _scored(stream: Stream, new: Window, fitted: Callable[[], Predictive]) -> tu
             new.rows, lambda: stream._rivals(bank, new.rows, fitted())
         )
         median, ends = answer.median, answer.ends
-        lower, upper = rivals[..., 0], rivals[..., 1]
-        outside = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
-        score = upper - lower + 2 / (1 - WATCHED_LEVEL) * outside
-        score[0] = np.minimum(score[0], 20 * score[1])  # an infinite interval is soon forgiven
-        scores = SCORE_MEMORY ** len(y) * scores + score.sum(axis=1)
+        scores = SCORE_MEMORY ** len(y) * scores + _scores(rivals, y).sum(axis=1)
     strata = _strata(new.rows)
     missing = np.zeros((max(strata.max() + 2 - len(stream.angles), 0), len(TRACKED)))
     angles = track(np.concatenate([stream.angles, missing]), strata, ends, y)
@@ -199,6 +195,17 @@ def _scored(stream: Stream, new: Window, fitted: Callable[[], Predictive]) -> tu
     new = new.assign(fitted=own, median=median, lower=lower, upper=upper)
     extremes = np.array([min(stream.extremes[0], y.min()), max(stream.extremes[1], y.max())])
     return replace(stream, bank=bank, angles=angles, scores=scores, extremes=extremes), new
+
+
+def _scores(rivals: Floats, y: Floats) -> Floats:
+    """Both rivals' interval scores, cut so that one wild value or infinite end is soon forgiven."""
+    lower, upper = rivals[..., 0], rivals[..., 1]
+    outside = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
+    score = upper - lower + 2 / (1 - WATCHED_LEVEL) * outside
+    score[0] = np.minimum(score[0], 20 * score[1])
+    widths = (upper - lower).clip(max=score).sum(axis=0)
+    most = np.where(widths > 0, 50 * widths, np.inf)
+    return score / np.maximum(score.max(axis=0) / most, 1)
 
 
 def _in_order(rows: Records, y: Floats, weight: Floats | None, before: int) -> Window:
@@ -224,7 +231,8 @@ def _fit(model: BaggedBinningRegressor, window: Window) -> BaggedBinningRegresso
     return fresh
 
 
-def _gain(challenger: BaggedBinningRegressor, rows: Window) -> Floats:
-    """How much nearer its median is than the logged one."""
+def _wins(challenger: BaggedBinningRegressor, rows: Window) -> bool:
+    """Whether its median is nearer than the logged one, by three standard errors."""
     median = challenger._fitted_distribution(rows.rows).quantiles(_HALF)[:, 0]
-    return np.nan_to_num(np.abs(rows["y"] - rows["fitted"]) - np.abs(rows["y"] - median))
+    gains = np.nan_to_num(np.abs(rows["y"] - rows["fitted"]) - np.abs(rows["y"] - median))
+    return bool(gains.mean() > 3 * gains.std() / len(gains) ** 0.5)

@@ -82,7 +82,7 @@ class Bank:
             np.tile(mean, (HORIZONS, 2, 1, 1)),
             np.full((HORIZONS, 2), now),
             np.zeros((HORIZONS, k + 1)),
-            np.array([now, 0, 0]),
+            np.array([now, 0, 0, 0]),
             np.zeros((3, len(kernels.DECAYS))),
             np.zeros((2, len(kernels.BLENDS))),
             np.empty(0),
@@ -129,7 +129,7 @@ class Bank:
         centre = kernels.run_filters(
             *state, steps, self._offset, X, rows["fitted"], time, y, rows["weight"]
         )
-        scaled = kernels.run_sizes(sizes, scores, y - centre, self._growth(centre))
+        scaled = kernels.run_sizes(sizes, scores, y - centre, self._growth(centre), at.clock[3])
         return Filters(*state, sizes, scores, np.concatenate([at.errors, scaled])[-KEPT_ERRORS:])
 
     def to_state(self) -> State:

@@ -27,6 +27,9 @@ TEMPER = 0.3
 OUTLYING, WILD = 2.0, 10.0
 """In usual errors: beyond the first, a row counts for less; at the second, its error is cut."""
 
+SETTLED = 10
+"""Until so many rows are on record, no error is cut."""
+
 DECAYS = (0.75, 0.95, 0.995)
 BLENDS = np.array(
     [(0, 0, 1), (0, 0.5, 0.5), (0, 1, 0), (0.3, 0.4, 0.3), (0.5, 0.4, 0.1), (0.8, 0.1, 0.1)]
@@ -63,9 +66,9 @@ def _forecast(mean: Floats, offset: bool, x: Floats, fitted: float, ahead: float
 
 
 @kernel
-def _cut(error: float, usual: float) -> float:
-    """An error that one wild value cannot inflate, and that can still rise from a usual of 0."""
-    return min(abs(error), WILD * usual + abs(error) / 100)
+def _limit(usual: float, last: float) -> float:
+    """Where an error is cut. One wild value so moves little, and a second shows a real jump."""
+    return max(WILD * usual, 2 * abs(last)) if usual > 0 else np.inf
 
 
 @kernel
@@ -88,8 +91,8 @@ def run_filters(
 
     `earlier` and `earlier_time` keep, for each horizon h, the means at the last two multiples of
     2ʰ⁻¹ time stamps. `losses` (horizons, filters + 1) sums the errors of forecasts from the older,
-    the average's last. `clock` is the time, the count of stamps, and the decayed count of rows.
-    Filters with an `offset` add to the `fitted` median, and pass over rows that have none.
+    the average's last. `clock` is the time, the count of stamps, the decayed count of rows and the
+    last error. Filters with an `offset` add to the `fitted` median, and skip rows that have none.
     """
     n_filters, d = mean.shape
     forecasts, gain = np.empty(len(y)), np.empty(d)
@@ -103,18 +106,20 @@ def run_filters(
             earlier[0, 0], earlier_time[0, 0] = mean, clock[0]
             clock[0], clock[1] = time[i], clock[1] + 1
         count, clock[2] = clock[2], MEMORY * clock[2] + 1
+        value, last = y[i], clock[3]
         for h in range(len(earlier)):
             then, ahead, record = earlier[h, 0], clock[0] - earlier_time[h, 0], losses[h]
             shares = member_weights(record[:-1], count)
             average = centre(then, shares, offset, x, fitted[i], ahead)
-            usual = record[-1] / count if count > 1 else np.inf
+            limit = _limit(record[-1] / count if count > SETTLED else 0.0, last)
+            if h == 0:
+                forecasts[i], clock[3] = average, y[i] - average
+                value = min(max(value, average - limit), average + limit)
             for k in range(n_filters + 1):
                 own = average
                 if k < n_filters and not (offset[k] and math.isnan(fitted[i])):
                     own = _forecast(then[k], offset[k], x, fitted[i], ahead)
-                record[k] = MEMORY * record[k] + _cut(y[i] - own, usual)
-            if h == 0:
-                forecasts[i] = average
+                record[k] = MEMORY * record[k] + min(abs(value - own), 3 * limit)
 
         for k in range(n_filters):
             if offset[k] and math.isnan(fitted[i]):
@@ -126,7 +131,7 @@ def run_filters(
                 cov[k, a, 0] += elapsed * cov[k, a, 1]
             for a in range(d):
                 cov[k, a, a] += elapsed * steps[k, a]
-            error, variance = y[i] - _forecast(mean[k], offset[k], x, fitted[i], 0.0), 0.0
+            error, variance = value - _forecast(mean[k], offset[k], x, fitted[i], 0.0), 0.0
             for a in range(d):
                 gain[a] = 0.0
                 for b in range(d):
@@ -160,20 +165,19 @@ def error_size(sizes: Floats, scores: Floats, growth: float) -> tuple[float, Flo
 
 
 @kernel
-def run_sizes(sizes: Floats, scores: Floats, errors: Floats, growth: Floats) -> Floats:
+def run_sizes(sizes: Floats, scores: Floats, errors: Floats, growth: Floats, last: float) -> Floats:
     """Learn the errors' sizes in place, and return each error over the size forecast for it."""
     scaled = np.zeros(len(errors))
     for i in range(len(errors)):
         size, rivals = error_size(sizes, scores, growth[i])
-        error = abs(errors[i])
+        error, last = min(abs(errors[i]), _limit(size, last)), errors[i]
         if size > 0:
-            scaled[i] = errors[i] / max(size, error / 100)
+            scaled[i] = min(max(errors[i] / size, -2 * WILD), 2 * WILD)
             for j in range(2):
                 for m in range(len(BLENDS)):  # minus the log density of a Lomax distribution
                     s = max(rivals[j, m], size / 1e6)
                     loss = math.log(s / size) + 4 * math.log1p(error / (3 * s))
                     scores[j, m] = DECAYS[-1] * scores[j, m] + loss
-            error = _cut(error, size)
         for r in range(len(DECAYS)):
             sizes[0, r] = DECAYS[r] * sizes[0, r] + error
             sizes[1, r] = DECAYS[r] * sizes[1, r] + error / growth[i]

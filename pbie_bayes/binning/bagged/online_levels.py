@@ -25,7 +25,7 @@ from pbie_bayes.inputs.arrays import Floats, Ints
 TRACKED = np.array([0.5, 0.8, 0.9, 0.95, 0.99])
 """The ends at any other level are interpolated in −log ε, from the median at level 0."""
 
-STEP = 0.03
+STEP = 0.06
 """η"""
 
 LEAST_ANGLE = -0.8

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 REFIT_SHARE = 0.15
 """The model is refitted once the new rows come to this share of the earlier ones."""
 
+WINNING_NATS = 5.0
+"""A fit to few rows beats a sound fit to many by this much less than 1% of the time."""
+
 _EVEN = np.array([0.5, 0.5])
 
 
@@ -41,7 +44,7 @@ def learn_rows(model: PBIEClassifier, X: Any, y: Any, classes: Any, sample_weigh
         bank = (bank or Bank.start(past)).learn(window, first, len(past))
     if history.is_due(REFIT_SHARE):
         doubled = history.waiting > history.fitted_rows
-        history, refitted, dropped, kept = history.refit(window, lambda w: _fit(model, w), _gain)
+        history, refitted, dropped, kept = history.refit(window, lambda w: _fit(model, w), _wins)
         if refitted is not None and doubled:  # the logged forecasts were a far weaker model's
             kept = kept.assign(fitted=refitted.held_out_["p_final"][-len(kept) :])
             history = replace(history, window=kept)
@@ -93,7 +96,8 @@ def _fit(model: PBIEClassifier, window: Window) -> PBIEClassifier:
     return fresh
 
 
-def _gain(challenger: PBIEClassifier, rows: Window) -> Floats:
-    """How much lower its squared error is than the logged forecast's."""
+def _wins(challenger: PBIEClassifier, rows: Window) -> bool:
+    """Whether it has a clearly better log score than the logged forecasts."""
     p = challenger._fitted_probability(rows.rows, challenger.standing_[None])[0]
-    return (rows["fitted"] - rows["y"]) ** 2 - (p - rows["y"]) ** 2
+    own, logged = np.log(np.abs(np.array([p, rows["fitted"]]) + (rows["y"] - 1)) + 1e-9).sum(axis=1)
+    return bool(own > logged + WINNING_NATS)
