@@ -169,7 +169,9 @@ def sample_regression(
         pm.Potential("posterior", _log_density(BEND * pt.sinh(used), *data))
         pm.Potential("jacobian_and_spare", pt.log(pt.cosh(used)).sum() - 0.5 * (spare**2).sum())
     run = sample(built, sampler, rng, label=label)
-    run = replace(run, position=run.position[..., :d], score=run.score[..., :d])
+    lp = run.sample_stats["lp"] + (run.position[..., d:] ** 2).sum(axis=2) / 2
+    own = run.position[..., :d], run.score[..., :d]
+    run = Run(built, xr.Dataset(), run.sample_stats.assign(lp=lp), *map(np.copy, own))
     return Regression(model, run, centre, root)
 
 

@@ -33,6 +33,7 @@ FAMILIES = {
     "member": "Each member's log-odds",
     "member_sd": "The sd of each member's log-odds",
     "prior_sd": "Each member's learned prior sds",
+    "noise": "The noise in each expert's reports",
     "scenario_weight": "The scenarios' weights",
     "stacking": "The stacking weights, against leave-one-out from the draws",
     "psi_adj": "ψ_adj, the data's forecast",
@@ -62,7 +63,6 @@ ASSUMED = {
     "present": "which dates are mistyped",
     "group_sd": "the sd of the groups' intercepts",
     "trees": "the trees' forecasts",
-    "noise": "the noise in the experts' reports",
     "unsampled": "the forecast of",
     "weights": "the scenarios' weights",
     "refit": "the fitted model itself, of which a refit was checked",
@@ -70,7 +70,7 @@ ASSUMED = {
     "filter_weights": "the drifting members' weights",
     "filter_start": "their state before the latest 100 rows",
 }
-MOST_ROWS = 300
+MOST_ROWS = 500
 
 
 def page(result: xr.DataTree) -> Page:
@@ -113,7 +113,7 @@ def overview(result: xr.DataTree) -> dict[str, dict[str, str | Verdict]]:
         rows, families = _compared(form), family_table(form)
         forecast = rows["gap"][rows["family"] == "p_final"].abs()
         column: dict[str, str | Verdict] = {
-            "Against PyMC": Verdict(worst(rows["verdict"]), counted(len(rows), "row")),
+            "Against PyMC": Verdict(worst(rows["verdict"]), f"{len(rows):,} quantities"),
             "Largest gap": f"{families['Largest gap'].max():.2g}",
         }
         if len(forecast):
@@ -156,6 +156,10 @@ def _forms(result: xr.DataTree) -> dict[str, xr.DataTree]:
     return dict(zip(settings_of(result)["methods"], forms, strict=True))
 
 
+def _lower(text: str) -> str:
+    return text if text.startswith("P_") else text[0].lower() + text[1:]
+
+
 def _rows(result: xr.DataTree) -> pd.DataFrame:
     return result["crosscheck"].to_dataset().to_dataframe()
 
@@ -184,11 +188,11 @@ def _agreement_verdict(result: xr.DataTree, name: str) -> Verdict:
         failed = listing(ok.index[~ok]) or "a run or a search"
         text = f"{count} of {name} have no verdict, since {failed} did not converge."
         return Verdict(verdict, f"{text} Try more draws.")
-    largest = f"The largest gap is {gaps.max():.2g}, in: {gaps.idxmax()}."
+    largest = f"The largest gap is {gaps.max():.2g} ({_lower(gaps.idxmax())})."
     if verdict == "disagrees":
         first = FAMILIES[failing["family"].iloc[0]]
-        text = f"{name} is not the model that it claims to be: {count} are off, first in: {first}."
-        return Verdict(verdict, f"{text} {largest}")
+        text = f"{name} is not the model that it claims to be: {count} are off, starting with"
+        return Verdict(verdict, f"{text} {_lower(first)}. {largest}")
     text = f"{name} is within its limits of PyMC on all {len(rows):,} quantities compared."
     return Verdict(verdict, f"{text} {largest}", "good")
 
@@ -280,9 +284,7 @@ def _propositions(result: xr.DataTree) -> list[Block]:
     for name in found["proposition"].values:
         row = {key: v.item() for key, v in found.sel(proposition=name).items() if not v.ndim}
         text = f"{name}. “{row['statement']}” {row['finding']} In PyMC: {row['posterior_verdict']}."
-        varied = (
-            f" Varied: {row['varied'][0].lower()}{row['varied'][1:]}" if "varied" in row else ""
-        )
+        varied = f" Varied: {_lower(row['varied'])}" if "varied" in row else ""
         blocks.append(Verdict(row["verdict"], text + varied))
     caption = "A consistent forecaster stays within the grey band, which falls as 1 / √rows."
     blocks.append(figure(plot_consistency, found, caption=caption))

@@ -19,7 +19,7 @@ from pbie_bayes.checks.twins.interface import Nuts
 from pbie_bayes.checks.twins.registry import build_twin
 from pbie_bayes.forecast import decay, equations
 from pbie_bayes.forecast.default import beliefs, members, panel, readings, stacking, training
-from pbie_bayes.forecast.posterior import propagation
+from pbie_bayes.forecast.posterior import likelihoods, propagation
 
 ROLES = {"time_column": "time", "expert_column": "expert"}
 FORMS = {
@@ -166,6 +166,10 @@ def prior_sds_halved(patch, cls):
     everywhere(patch, propagation, "_learn_scales", lambda learn, *a: learn(*a) / 2)
 
 
+def report_noise_not_learned(patch, cls):
+    patch.setattr(likelihoods.Censored, "learn_noise", lambda *_: 0.0)
+
+
 def scenarios_inverted(patch, cls):
     def inverted(belief, self, inputs):
         found = belief(self, inputs)
@@ -262,6 +266,7 @@ FAULTS = [
     ("default", decay_tripled, "member"),
     ("default", decay_dropped_from_the_scenarios, "member"),
     ("default", prior_sds_halved, "prior_sd"),
+    ("default", report_noise_not_learned, "noise"),
     ("default", scenarios_inverted, "psi_adj"),
     ("default", variances_halved, "member_sd"),
     ("default", stack_scored_in_sample, "stacking"),

@@ -70,7 +70,7 @@ def test_the_answer_is_four_lines_and_its_largest_gap_is_the_tables(result):
     assert len(said) == 4
     assert "For published PBIE, the search refutes P2 and P3." in said[3].text
     largest, both = f"{family_table(result)['Largest gap'].max():.2g}", overview(result)
-    assert f"The largest gap is {largest}," in said[0].text
+    assert f"The largest gap is {largest} (" in said[0].text
     assert list(both) == ["PBIE", "published PBIE"]
     assert both["PBIE"]["Largest gap"] == largest
     assert [column["P2"].label for column in both.values()] == ["holds", "refuted"]

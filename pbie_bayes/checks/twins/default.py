@@ -125,12 +125,6 @@ class DefaultTwin(Twin[PBIEClassifier]):
             yield Assumption("unsampled", name, shares[name])
         if self._scenarios.foreign:
             yield Assumption("weights", "", sum(shares.get(n, 0) for n in estimator.stack_.names))
-        if self._panel:
-            readers = [
-                name for name, twin in self._panel.heard[0].stack.twins.items() if twin.reads_policy
-            ]
-            if share := sum(shares.get(name, 0) for name in readers):
-                yield Assumption("noise", "", share)
 
     def groups(self) -> dict[str, xr.Dataset]:
         """The `members` that carry weight, with their mean `share` of P_final at the query rows."""

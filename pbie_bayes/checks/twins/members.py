@@ -29,7 +29,8 @@ PRIOR_SD_ERROR = 0.2
 """How far, in logs, one more step of the search for a prior sd may move it."""
 SLACK = 0.1
 """More error to allow, in posterior sds: of a member whose terms are held-out forecasts, which the
-twin makes for itself, and of one that leaves out the correlation between two columns of labels."""
+twin makes for itself, and of one that leaves out the correlation between two columns of labels.
+Twice this for a policy with weighted censored reports, whose integrals are only approximate."""
 FEW_DRAWS = 100
 """Enough to average a row's slope and curvature over."""
 
@@ -97,6 +98,7 @@ class MemberTwin:
         extra = np.square(design @ self.widening).sum(axis=1)
         extra += new_level_variance(self.member.posterior, inputs["codes"])
         slack = SLACK * (self.reads_policy or "forecast" in self._read)
+        slack += 2 * SLACK * np.any((self.model.weight != 1) & np.not_equal(self.model.side, 0))
         slack += SLACK * (levels is not None and len(levels.sizes) > 1)
         return replace(Linear.of(self.fit, design), extra=extra, slack=slack)
 
@@ -148,6 +150,25 @@ class MemberTwin:
         comparisons = [*linear.compare("member", labels, mean, np.sqrt(variance), p * (1 - p))]
         component = Component.sampled(self.name, weight, linear, offset, noise, rng)
         return replace(component, doubt=model.doubt), [*comparisons, self._compare_prior_sds()]
+
+    def compare_noise(self) -> Comparison:
+        """A policy's noise, against one EM step from the draws.
+
+        The step counts two imagined residuals of sd 0.3, as the policy's prior does.
+        """
+        model, variance = self.model, self._sites.variance(self.model.design)
+        assert model.noise is not None
+        residual = (model.outcome - model.design @ self._sites.mean) / model.noise
+        exact, noise = np.equal(model.side, 0), model.noise**2
+        squares = model.weight * (residual**2 + variance / noise)
+        censored = model.noise * self._sites.slope * residual
+        count = model.weight @ exact
+        best = (noise * np.where(exact, squares, censored).sum() + 2 * 0.3**2) / (count + 2)
+        allowed = (0.05 + count**-0.5) * max(best, noise) if count >= 2 else np.inf
+        found = Estimate(best)
+        return Comparison(
+            "noise", [self.name], "approximation", noise, found, allowed, self.ok, np.nan
+        )
 
     def _compare_prior_sds(self) -> Comparison:
         """Where evidence × hyperprior is greatest, σ² = (‖m‖² + σ²) / (γ + σ / θ) (MacKay 1992).

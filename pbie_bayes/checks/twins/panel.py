@@ -104,7 +104,10 @@ class PanelTwin:
             labels = list(np.array(self.query.labels)[heard.asked])
             if heard.hearing is self.panel.spoken:
                 for twin in self.policies:
-                    yield None, twin.component(0, heard.inputs, labels, rng)[1]
+                    yield (
+                        None,
+                        [*twin.component(0, heard.inputs, labels, rng)[1], twin.compare_noise()],
+                    )
             literal = Literal(kappa + heard.stack.rows.weight(self.record_half_life).sum())
             short = tuning.doubt_rows / (tuning.doubt_rows + heard.stack.weight.sum())
             doubt = short * heard.inputs.get("mean said", 0.0) ** 2
