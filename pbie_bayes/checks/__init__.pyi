@@ -6,3 +6,5 @@ from .future import leave_future_out as leave_future_out
 from .intervals import evaluate_intervals as evaluate_intervals
 from .propositions.search import check_propositions as check_propositions
 from .simulation import simulation_calibration as simulation_calibration
+from .updating import running_record as running_record
+from .updating import update as update

@@ -89,13 +89,13 @@ def test_a_planted_fault_in_the_default_is_found(fault, refuted):
 
 
 class SelfCancelling(PBIEClassifier):
-    """As in version 0.1: λ is from the raw reports, and κ has no limit and is divided by λ."""
+    """As in version 0.1: λ is from the raw reports, κ undoes it, and no record is too short."""
 
     def fit(self, X, y):
         super().fit(X, y)
         said, hearing = X[self.expert_column], self.panel_.spoken
         ece = expected_calibration_error(y[said.notna()], said.dropna())
-        share = min(hearing.share, 0.999)
+        share = np.clip(hearing.share, 0.5, 0.999)
         kappa = np.median(self.held_out_["evidence"]) * share / (1 - share) / (1 - ece)
         self.panel_ = replace(self.panel_, spoken=replace(hearing, ece=ece, kappa=kappa))
         return self
