@@ -1,6 +1,6 @@
 """How often `verify` is wrong: slips that it misses, and false alarms on correct pairs.
 
-    python analyses/verify_errors.py [--exact 1000] [--slips 300] [--sampled 100]
+    python analyses/verify_errors.py [--exact 1000] [--slips 200] [--sampled 100]
 
 Each run takes a shipped exact pair at a random size, from 2 to 100,000 rows and up to 200
 variables. A slip multiplies one parameter of the closed form, or one element of one, by 1 ± 1e-6.
@@ -12,11 +12,13 @@ from collections import Counter
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from scipy import stats
 
 from pbie_bayes.bayes.catalog import SHIPPED
 from pbie_bayes.verification import load_pair
 from pbie_bayes.verification.check import Standard, check
+from pbie_bayes.verification.folding import fold
 from pbie_bayes.verification.forms import read_closed_form, read_model
 from pbie_bayes.verification.reference import as_dataset
 
@@ -53,12 +55,10 @@ def slipped(form, rng):
 
     if isinstance(form, pm.Model):
         variance, beta = form.free_RVs
-        a, b = (p.eval(mode="FAST_COMPILE") for p in variance.owner.inputs[2:])
-        m, V = (
-            p.eval({variance: 1.0}, "FAST_COMPILE", on_unused_input="ignore")
-            for p in beta.owner.inputs[2:]
+        parameters = [*variance.owner.inputs[2:], *beta.owner.inputs[2:]]
+        a, b, m, V = nudge(
+            *(p.data for p in fold(parameters, {variance: pt.constant(np.float64(1))}))
         )
-        a, b, m, V = nudge(a, b, m, V)
         with pm.Model() as wrong:
             pm.MvNormal("beta", m, pm.InverseGamma("variance", a, b) * V)
         return wrong
@@ -81,7 +81,7 @@ def without_density(model, form, rng):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in (("exact", 1000), ("slips", 300), ("sampled", 100)):
+    for name, default in (("exact", 1000), ("slips", 200), ("sampled", 100)):
         parser.add_argument(f"--{name}", type=int, default=default)
     for stream, (kind, runs) in enumerate(vars(parser.parse_args()).items()):
         verdicts = Counter()

@@ -15,6 +15,7 @@ from .forecast import PublishedPBIEClassifier as PublishedPBIEClassifier
 from .forecast import TimeDecayLogisticRegression as TimeDecayLogisticRegression
 from .forecast import backtest as backtest
 from .inputs import InputError as InputError
+from .inputs.schema import UnseenLabelWarning as UnseenLabelWarning
 from .results import load as load
 from .results import save as save
 from .streaming.history import without_rows as without_rows

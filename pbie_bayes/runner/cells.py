@@ -30,7 +30,7 @@ def run_cells[T](
 
     `cache` is a folder that keeps each cell as it finishes, so that a killed run resumes. A cell
     is reused only for the same settings, function, code and library versions. Its value must be
-    plain data (arrays, scalars and text, in lists, tuples and dicts), as nothing is pickled.
+    plain data or Datasets, since nothing is pickled to disk.
 
     >>> run_cells(pow, [{"base": 2, "exp": 3}, {"base": 3, "exp": 2}])
     [8, 9]

@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pytest
+import xarray as xr
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from pbie_bayes.inputs.errors import InputError
@@ -61,12 +62,12 @@ def test_a_changed_setting_function_or_version_is_never_stale(tmp_path, monkeypa
 
 def test_values_come_back_whole_and_a_damaged_file_runs_again(tmp_path):
     def cell():
-        return (np.float32(1.5), None, "é", np.inf), {"p": np.array([0.1])}
+        return (np.float32(1.5), None, "é", np.inf), xr.Dataset({"p": ("obs", [0.1])})
 
     run_cells(cell, [{}], cache=tmp_path)
     (again,) = run_cells(cell, [{}], cache=tmp_path)
     assert again[0] == cell()[0]
-    np.testing.assert_equal(again[1], cell()[1])
+    xr.testing.assert_identical(again[1], cell()[1])
     (file,) = tmp_path.iterdir()
     file.write_bytes(file.read_bytes()[:-30])
     assert [starts_at(cell, [{}], tmp_path) for _ in range(2)] == [0, 1]
