@@ -35,7 +35,7 @@ def table(n):
     rows = pd.DataFrame(rng.normal(size=(n, 10)).round(4)).add_prefix("x")
     return rows.assign(
         x9=rows["x9"].mask(rng.random(n) < 0.1),
-        region=rng.choice(["north", "south", "east", "Zürich"], n),
+        region=rng.choice(["north", "south", "east", "west"], n),
         day=pd.Timestamp("2020-01-01") + pd.to_timedelta(np.sort(rng.integers(0, 999, n)), "D"),
         expert=rng.random(n).round(2),
         event=rng.integers(0, 2, n),

@@ -80,11 +80,15 @@ def prediction_result(model: Any, predictions: pd.DataFrame, source: str) -> xr.
     settings = {"estimator": type(model).__name__, "source": source, **predictions.attrs}
     result = new_result("prediction", {"predictions": rows.to_xarray()}, settings)
     result.attrs["summary"] = (
-        f"Over {counted(len(values), 'row')}, the {what} runs from {values.min():.4g} to "
-        f"{values.max():.4g}. The {100 * level:g}% intervals have a median width of "
-        f"{(rows['upper'] - rows['lower']).median():.4g}."
+        f"Over {counted(len(values), 'row')}, the {what} runs from {_amount(values.min())} to "
+        f"{_amount(values.max())}. The {100 * level:g}% intervals have a median width of "
+        f"{_amount((rows['upper'] - rows['lower']).median())}."
     )
     return result
+
+
+def _amount(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def _predictable(model: Any, rows: Records) -> tuple[Bools, list[str]]:

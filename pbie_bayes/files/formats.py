@@ -56,6 +56,8 @@ def parse_text(content: bytes, encoding: str | None, separator: str | None) -> G
     """Delimited text: chardet finds the encoding, and Arrow parses."""
     import chardet
 
+    if content.isascii() and b"\0" not in content:  # chardet would double the whole read
+        encoding = encoding or "ascii"
     found = encoding or chardet.detect(
         content, max_bytes=len(content), include_encodings=_ENCODINGS
     ).get("encoding")

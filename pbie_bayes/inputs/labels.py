@@ -22,7 +22,7 @@ def spell(cells: pd.Series | np.ndarray) -> tuple[Ints, list[str]]:
         codes, distinct = pd.factorize(cells)
     except TypeError:  # cells that are lists
         codes, distinct = pd.factorize(pd.Series(cells).map(str, na_action="ignore"))
-    texts = [f"{c:.15g}" if isinstance(c, float) and c % 1 else str(c).strip() for c in distinct]
+    texts = [f"{c:.15g}" if _is_fraction(c) else str(c).strip() for c in distinct]
     if (gaps := codes < 0).any():
         return np.where(gaps, len(texts), codes), [*texts, ""]
     return codes, texts
@@ -50,3 +50,7 @@ def meanings(texts: Sequence[str], decimal: Decimal | None, order: DateOrder | N
         number if number == number else None if date is pd.NaT else date
         for number, date in zip(numbers.tolist(), dates, strict=True)
     ]
+
+
+def _is_fraction(cell: object) -> bool:
+    return isinstance(cell, float) and not cell.is_integer()

@@ -241,7 +241,7 @@ def _feature(table: Table, name: str, position: int) -> Field:
 def _unseen(name: str, codes: Ints, texts: list[str]) -> str:
     shown = listing(text or "(empty)" for text in sorted(texts))
     rows = counted(int((codes == UNSEEN).sum()), "row")
-    return f"Column {quote(name)} has a label that training did not in {rows}: {shown}."
+    return f"Column {quote(name)} has {rows} with a label not seen in training: {shown}."
 
 
 def _field_state(field: Field) -> State:

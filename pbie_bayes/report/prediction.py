@@ -13,6 +13,8 @@ def page(result: xr.DataTree) -> Page:
     """The spread of the predictions and their first rows."""
     settings, rows = settings_of(result), result["predictions"].to_dataset().to_dataframe()
     first = rows.head(_SHOWN).rename(index=lambda obs: obs + 1).rename_axis("row")
+    if "beyond_data" in first:
+        first["beyond the data"] = first.pop("beyond_data").map({True: "yes", False: ""})
     caption = f"The first {len(first)} of {len(rows):,}; predictions.csv has every row and column."
     subtitle = f"{settings['source']} · {counted(len(rows), 'row')} · {settings['estimator']}"
     return Page(

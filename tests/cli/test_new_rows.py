@@ -76,7 +76,7 @@ def test_labels_dates_and_one_outcome_against_the_rest(capsys):
     batch = predicted("tax,seen\n5%,20200203\nexempt,20200203\nfree,20200203\n")["probability"]
     assert alone[0] == pytest.approx(batch[0], abs=1e-12)
     assert batch[0] < 0.3 < 0.7 < batch[1]
-    assert "label that training did not in 1 row: 'free'" in capsys.readouterr().out
+    assert "1 row with a label not seen in training: 'free'" in capsys.readouterr().out
     write("serial.csv", "tax,seen\n5%,43881\n")
     assert pbie("predict fit serial.csv") == 2
     assert "'43881' is a number, and the column held dates" in capsys.readouterr().err

@@ -94,7 +94,7 @@ def test_labels_that_training_typed_as_numbers_match_their_spelling():
 
 def test_unseen_labels_are_counted_and_named():
     schema = learn(sex=["F", "M", "f"])
-    with pytest.warns(UnseenLabelWarning, match="'sex' .* in 3 rows: 'female', 'male'"):
+    with pytest.warns(UnseenLabelWarning, match="'sex' has 3 rows .*: 'female', 'male'"):
         rows = read(schema, sex=["female", " m", "male", "female"])
     assert rows.codes.ravel().tolist() == [UNSEEN, 1, UNSEEN, UNSEEN]
     assert "3 rows" in rows.notes[0]
