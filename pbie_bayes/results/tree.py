@@ -48,7 +48,7 @@ def new_result(
     return result
 
 
-def settings_of(result: "xr.DataTree") -> dict[str, Any]:
+def settings_of(result: "xr.DataTree | xr.Dataset") -> dict[str, Any]:
     """The settings that a result was made with."""
     return json.loads(result.attrs.get("settings", "{}"))
 
