@@ -73,9 +73,9 @@ def update[M](
     )
     weight = as_weights(sample_weight, len(rows))
     batch, history = Window.of(rows, outcome, weight), learner.stream_.history
-    new, notes = np.ones(len(rows), dtype=bool), []
-    if not force:
-        new, notes = _unlearned(history, batch, learner.n_rows_)
+    new = np.ones(len(rows), dtype=bool) if force else _unlearned(history, batch, learner.n_rows_)
+    left_out = f"Left out {counted(int((~new).sum()), 'row')} of {len(new):,} as already learned."
+    notes = [] if new.all() else [left_out]
     table, outcome, weight = table[new], outcome[new], None if weight is None else weight[new]
 
     with warnings.catch_warnings(action="ignore", category=UnseenLabelWarning):
@@ -131,10 +131,9 @@ def _scores(model: Any, table: pd.DataFrame, y: np.ndarray, weight: Any) -> dict
     }
 
 
-def _unlearned(history: History, batch: Window, n_learned: int) -> tuple[Bools, list[str]]:
-    """The rows that the model has not learned, and a note that counts the others."""
+def _unlearned(history: History, batch: Window, n_learned: int) -> Bools:
+    """The rows that the model has not learned."""
     seen, kept = np.full(len(batch), batch.digest() in history.tables), history.window
-    notes = []
     if kept is not None and not seen.any():
         seen = _matches(kept, batch)
         if n_learned > len(kept) and batch.rows.time is None:  # a longer export of the same table
@@ -148,11 +147,7 @@ def _unlearned(history: History, batch: Window, n_learned: int) -> tuple[Bools, 
             "These rows were already learned, so the model is unchanged. If they are new rows that "
             "only look the same, pass --force (in Python, force=True)."
         )
-    if seen.any():
-        notes.append(
-            f"Left out {counted(int(seen.sum()), 'row')} of {len(seen):,} as already learned."
-        )
-    return ~seen, notes
+    return ~seen
 
 
 def _matches(kept: Window, batch: Window) -> Bools:

@@ -165,7 +165,10 @@ def backtest(
         )
     if experts := [field.name for field in rows.schema.experts]:
         result["report"] = xr.DataArray(rows.reports[obs], {"obs": obs, "expert": experts})
-    settings = {"estimator": type(innermost(estimator)).__name__, "n_origins": n_origins}
+    settings: dict[str, Any] = {
+        "estimator": type(innermost(estimator)).__name__,
+        "n_origins": n_origins,
+    }
     settings |= {"delay": delay, "n_rows": n, "dates": rows.schema.dates, "confidence_level": level}
     return result.assign_attrs(header("backtest"), settings=to_json(settings))
 

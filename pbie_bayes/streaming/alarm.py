@@ -22,7 +22,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit
 
-from pbie_bayes.inputs.arrays import Floats, State
+from pbie_bayes.inputs.arrays import Bools, Floats, State
 
 THRESHOLD = 20.0
 """The evidence that raises the alarm."""
@@ -60,7 +60,7 @@ class Alarm:
     """Whether the evidence reached `THRESHOLD` in the latest rows."""
 
     def watch(
-        self, y: Floats, p: Floats, time: Floats, rivals: Floats = MISCALIBRATED
+        self, y: Floats | Bools, p: Floats, time: Floats, rivals: Floats = MISCALIBRATED
     ) -> tuple[Alarm, Floats]:
         """The test after more rows, in time order, and log Eₜ at each.
 

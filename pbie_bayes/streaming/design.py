@@ -19,6 +19,7 @@ HORIZONS = 9
 
 FARTHEST = 2 ** (HORIZONS - 1)
 
+_PLAIN = ("chosen", "row_time", "stamp_time")
 _HORIZON_ENDS = 2.0 ** np.arange(HORIZONS - 1) + 0.5
 
 
@@ -64,13 +65,13 @@ class FilterDesign:
 
     def to_state(self) -> State:
         """The design as plain data."""
-        state = {key: getattr(self, key) for key in ("chosen", "row_time", "stamp_time")}
+        state = {key: getattr(self, key) for key in _PLAIN}
         return state | {"encoder": self.encoder.to_state()}
 
     @classmethod
     def from_state(cls, state: State) -> FilterDesign:
         """The inverse of `to_state`."""
-        return cls(**state | {"encoder": Encoder.from_state(state["encoder"])})
+        return cls(Encoder.from_state(state["encoder"]), *(state[key] for key in _PLAIN))
 
 
 def _spacing(window: Window) -> tuple[float, float]:

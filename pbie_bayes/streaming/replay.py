@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
+from pbie_bayes.inputs.arrays import State
 from pbie_bayes.streaming.window import Window
 
 REWIND = 64
@@ -37,6 +38,15 @@ class Replay[S]:
         if start < first - REWIND:
             start, state = first - REWIND, advance(state, window.take(slice(start, first - REWIND)))
         return Replay(self.origin, advance(state, window.take(slice(start, None))), (start, state))
+
+    def to_state(self) -> State:
+        """Both states, which are dataclasses of arrays and numbers, as plain data."""
+        return {key: asdict(getattr(self, key)) for key in ("origin", "present")}
+
+    @classmethod
+    def from_state(cls, state: State, kind: Callable[..., S]) -> Replay[S]:
+        """The inverse of `to_state`."""
+        return cls(kind(**state["origin"]), kind(**state["present"]))
 
     def forget(self, advance: Advance[S], dropped: Window) -> Replay[S]:
         """After the window has lost its first rows."""

@@ -169,7 +169,7 @@ def learn_rows(model: BaggedBinningRegressor, X: Any, y: Any, sample_weight: Any
     if history.is_due(REFIT_SHARE):
         history, refitted, dropped, kept = history.refit(window, lambda w: _fit(model, w), _wins)
         bank = bank.forget(dropped, kept) if n_rows > KEPT_ROWS else Bank.start(kept)
-        vars(model).update(vars(refitted or model))
+        model.__dict__.update(vars(refitted or model))
     model.schema_, model.n_rows_ = rows.schema, n_rows
     model.stream_ = replace(stream, history=history, bank=bank, steps=(len(y) + 1) / 2)
 
@@ -189,7 +189,7 @@ def _scored(stream: Stream, new: Window, fitted: Callable[[], Predictive]) -> tu
         median, ends = answer.median, answer.ends
         scores = SCORE_MEMORY ** len(y) * scores + _scores(rivals, y).sum(axis=1)
     strata = _strata(new.rows)
-    missing = np.zeros((max(strata.max() + 2 - len(stream.angles), 0), len(TRACKED)))
+    missing = np.zeros((max(int(strata.max()) + 2 - len(stream.angles), 0), len(TRACKED)))
     angles = track(np.concatenate([stream.angles, missing]), strata, ends, y)
     lower, upper = ends[:, :, WATCHED].T
     new = new.assign(fitted=own, median=median, lower=lower, upper=upper)

@@ -32,7 +32,7 @@ its level, its trend and each slope; and the slopes' prior variance. All are in 
 KEPT_ERRORS = 1_000
 """The latest scaled errors, which give the predictive distribution its shape."""
 
-_STATE = ("mean", "cov", "earlier", "earlier_time", "losses", "clock", "sizes", "scores", "errors")
+_ARRAYS = ("mean", "cov", "earlier", "earlier_time", "losses", "clock", "sizes", "scores")
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,6 @@ class Filters:
     @cached_property
     def sorted_errors(self) -> Floats:
         return np.sort(self.errors)
-
-    def to_state(self) -> State:
-        return {key: getattr(self, key) for key in _STATE}
 
 
 @dataclass(frozen=True)
@@ -121,7 +118,7 @@ class Bank:
     def advance(self, at: Filters, rows: Window) -> Filters:
         """The state after some more rows."""
         mean, cov, earlier, times, losses, clock, sizes, scores = (
-            getattr(at, key).copy() for key in _STATE[:-1]
+            getattr(at, key).copy() for key in _ARRAYS
         )
         steps = self.members[:, 1:4].repeat([1, 1, len(self.design.chosen)], axis=1)
         X, time, y = self._terms(rows.rows), rows["time"] / self.design.row_time, rows["y"]
@@ -134,18 +131,13 @@ class Bank:
 
     def to_state(self) -> State:
         """The bank as plain data."""
-        return {
-            "design": self.design.to_state(),
-            "members": self.members,
-            "floor": self.floor,
-            "origin": self.states.origin.to_state(),
-            "present": self.states.present.to_state(),
-        }
+        own = {"members": self.members, "floor": self.floor}
+        return own | {"design": self.design.to_state()} | self.states.to_state()
 
     @classmethod
     def from_state(cls, state: State) -> Bank:
         """The inverse of `to_state`."""
-        states = Replay(Filters(**state["origin"]), Filters(**state["present"]))
+        states = Replay.from_state(state, Filters)
         return cls(
             FilterDesign.from_state(state["design"]), state["members"], state["floor"], states
         )

@@ -90,7 +90,8 @@ def check_filters(
     ahead = _ahead(bank, query, max(rows["time"][-1], before.now))
     unsampled = np.delete(said.weight * said.p, sampled, axis=0).sum(axis=0)
     p_final = corners = (1 - said.weight.sum(axis=0)) * fitted + unsampled
-    comparisons, converged = [], True
+    comparisons: list[Comparison] = []
+    converged = True
     for k in sampled:
         level, slopes = bank.speeds[k] / bank.design.row_time
         steps, name = np.r_[level, np.full(Z.shape[1] - 2, slopes), 0], [*bank.weights][k]

@@ -27,7 +27,8 @@ SPEEDS = np.array(
         *[(level, 1e-4) for level in (1e-4, 1e-2)],
         *[(level, 1e-3) for level in (1e-3, 1e-2, 0.1, 1)],
         *[(level, 1e-2) for level in (1e-2, 0.1, 1)],
-        *[(level, 0.1) for level in (0.1, 1)],
+        *[(level, 0.1) for level in (0.1, 1, 10)],
+        (3, 0.03),
     ]
 )
 """For each filter, the variance of one row's step in the intercept and in each slope."""
@@ -42,13 +43,13 @@ drift since the fit. At 1, a 95% interval covers 90% under a slow rotation."""
 INTERCEPT_VARIANCE, SLOPE_VARIANCE = 1.0, 0.1
 """Of a filter's prior, whose mean is the fitted model's forecast."""
 
-FEATURE_LIMIT = 8.0
-"""Features are clipped at so many standard deviations."""
+LEAST_SPREAD = 0.1
+"""In standard deviations: the least that a feature's spread about its median is taken to be."""
 
 WIDEST = 400.0
 """At this variance of the log-odds, an interval is already all of 0 to 1."""
 
-_STATE = ("mean", "cov", "earlier", "earlier_time", "weights", "errors", "stamp", "now")
+_ARRAYS = ("mean", "cov", "earlier", "earlier_time", "weights", "errors")
 
 
 @dataclass(frozen=True)
@@ -65,15 +66,14 @@ class Filters:
     stamp: int
     now: float
 
-    def to_state(self) -> State:
-        return {key: getattr(self, key) for key in _STATE}
-
 
 @dataclass(frozen=True)
 class Bank:
     """The filters, what they see, and their state before and after the kept rows."""
 
     design: FilterDesign
+    scaling: Floats
+    """Each feature's median, and its mean distance from that, scaled to be a normal's sd."""
     speeds: Floats
     prior: Floats
     """Of the weights."""
@@ -90,7 +90,12 @@ class Bank:
         earlier = np.tile(mean, (HORIZONS, 2, 1, 1)), np.full((HORIZONS, 2), now)
         weights = np.tile(prior, (HORIZONS, 1)), new_errors(HORIZONS)
         origin = Filters(mean, cov, *earlier, *weights, 0, now)
-        bank = cls(design, SPEEDS, prior, Replay(origin, origin))
+        features = design.features(window.rows)
+        middle = np.median(features, axis=0)
+        spread = np.maximum(1.25 * np.abs(features - middle).mean(axis=0), LEAST_SPREAD)
+        marks = design.chosen >= window.rows.numbers.shape[1]  # a rare label gets no larger
+        scaling = np.where(marks, [[0.0], [1.0]], [middle, spread])
+        bank = cls(design, scaling, SPEEDS, prior, Replay(origin, origin))
         return bank.learn(window, 0, 0)
 
     @cached_property
@@ -107,9 +112,10 @@ class Bank:
         return dict(zip(names, self.states.present.weights[0, 1:].tolist(), strict=True))
 
     def terms(self, rows: Records, fitted: Floats) -> Floats:
-        """A column of ones, the features, and the log-odds of the fitted model's forecast."""
+        """A column of ones, the features with their tails drawn in, and the fitted log-odds."""
         X = np.ones((len(rows), len(self.design.chosen) + 2))
-        X[:, 1:-1] = self.design.features(rows).clip(-FEATURE_LIMIT, FEATURE_LIMIT)
+        middle, spread = self.scaling
+        X[:, 1:-1] = 2 * np.arcsinh((self.design.features(rows) - middle) / (2 * spread))
         X[:, -1] = logit(fitted.clip(1e-6, 1 - 1e-6))
         return X
 
@@ -161,7 +167,7 @@ class Bank:
             for i in range(0, len(rows), KEPT_ROWS):
                 at = self.advance(at, rows.take(slice(i, i + KEPT_ROWS)))
             return at
-        mean, cov, earlier, times, weights, errors = (getattr(at, k).copy() for k in _STATE[:6])
+        mean, cov, earlier, times, weights, errors = (getattr(at, k).copy() for k in _ARRAYS)
         X, time, y = self.terms(rows.rows, rows["fitted"]), rows["time"], rows["y"]
         given, stamp = run_filters(
             mean, cov, self.steps, earlier, times, at.stamp, at.now, X, time, y, rows["weight"]
@@ -173,18 +179,17 @@ class Bank:
 
     def to_state(self) -> State:
         """The bank as plain data."""
-        return {
-            "design": self.design.to_state(),
-            "speeds": self.speeds,
-            "prior": self.prior,
-            "origin": self.states.origin.to_state(),
-            "present": self.states.present.to_state(),
-        }
+        own = {"scaling": self.scaling, "speeds": self.speeds, "prior": self.prior}
+        return own | {"design": self.design.to_state()} | self.states.to_state()
 
     @classmethod
     def from_state(cls, state: State) -> Bank:
         """The inverse of `to_state`."""
-        states = Replay(Filters(**state["origin"]), Filters(**state["present"]))
+        states = Replay.from_state(state, Filters)
         return cls(
-            FilterDesign.from_state(state["design"]), state["speeds"], state["prior"], states
+            FilterDesign.from_state(state["design"]),
+            state["scaling"],
+            state["speeds"],
+            state["prior"],
+            states,
         )

@@ -90,11 +90,9 @@ def updated(
 ) -> tuple[Gaussian, bool]:
     """The posterior after fading and new rows, and whether their sites converged."""
     levels, free = posterior.levels, np.flatnonzero(prior_sd)
-    n_groups = 0 if group is None or levels is None else max(len(levels.mean), group.max() + 1)
-    old, group_sd = (
-        Evidence.of(posterior, prior_sd, n_groups).faded(fade),
-        levels and _group_sd(posterior, levels),
-    )
+    n_groups = 0 if group is None or levels is None else max(len(levels.mean), int(group.max()) + 1)
+    old = Evidence.of(posterior, prior_sd, n_groups).faded(fade)
+    group_sd = None if levels is None else _group_sd(posterior, levels)
     X, codes = X[:, free], None if group is None else group[:, None]
     mean, variance = old.posterior(prior_sd, group_sd).project(X, codes)
     precision, shift = np.zeros((2, len(X)))

@@ -52,7 +52,7 @@ def learn_rows(model: PBIEClassifier, X: Any, y: Any, classes: Any, sample_weigh
         bank = Bank.start(kept) if afresh else bank.forget(dropped, kept)
 
     if refitted is not None:
-        vars(model).update(vars(refitted))
+        model.__dict__.update(vars(refitted))
     model.schema_, model.n_rows_, model.standing_ = new.rows.schema, n_rows + len(new), standing
     model.stream_ = Stream(history, bank, doubts)
     if new.rows.time is not None:
