@@ -1,6 +1,6 @@
 """What each constant of the bagged regressor is worth, and each part that a library could do.
 
-python analyses/intervals_ablation.py DATA [--splits 3] [--only NAME ...]
+python analyses/intervals_ablation.py DATA [--splits 2] [--only NAME ...]
 
 Each row changes one thing, and gives the interval score over the default's as a geometric mean,
 with the coverage. It uses only the tables on which choices were made.
@@ -72,7 +72,7 @@ def scipy_trend(x, y, design_effect=1.0):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
-    parser.add_argument("--splits", type=int, default=3)
+    parser.add_argument("--splits", type=int, default=2)
     parser.add_argument("--only", nargs="+", choices=CHANGES, default=CHANGES)
     args = parser.parse_args()
     studies = {

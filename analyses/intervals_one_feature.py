@@ -1,8 +1,8 @@
 """Coverage and interval scores on one feature, beside the conformal libraries.
 
-python analyses/intervals_one_feature.py DATA [--splits 50] [--cache DIR]
+python analyses/intervals_one_feature.py DATA [--splits 10] [--slow-splits 0] [--cache DIR]
 
-DATA is the folder with tables.json. The peers take about 15 minutes; `--cache` keeps their scores.
+DATA is the folder with tables.json. The peers take a few minutes; `--cache` keeps their scores.
 """
 
 import argparse
@@ -68,8 +68,8 @@ def print_ratios(tables, args, slow_splits):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
-    parser.add_argument("--splits", type=int, default=50)
-    parser.add_argument("--slow-splits", type=int, default=10, help="splits for crpsconfreg")
+    parser.add_argument("--splits", type=int, default=10)
+    parser.add_argument("--slow-splits", type=int, default=0, help="splits for crpsconfreg")
     parser.add_argument("--cache")
     args = parser.parse_args()
     logging.disable(logging.WARNING)  # MAPIE logs every crossed pair of quantiles

@@ -39,15 +39,18 @@ class Targets:
 
     y: Floats
     support: Support
+    draws: Floats
+    """A uniform number that places the response within its cell."""
     strata: Ints
     n_strata: int
 
     def scores(self, member: Member, located: Floats, rows: Ints) -> Floats:
         """(rows, 2): the scores for intervals and for sets."""
         cell = self.support.inner_cell(self.y[rows])
+        drawn = self.support.drawn_cell(self.y[rows], self.draws[rows])
         levels = density_levels(member.table, len(self.y))
         return np.c_[
-            depth_scores(member.table, located, *cell),
+            depth_scores(member.table, located, *drawn),
             density_scores(member.table, levels, located, *cell),
         ]
 

@@ -179,12 +179,12 @@ class BaggedBinningRegressor(ConformalRegressor):
         several = not self.features_.is_axis
         self.logarithms_ = Logarithms.learn(features) if several else Logarithms()
         support = Support.learn(y, self.bounds_)
-        lower, upper = support.cell(y, limits=False)
-        latent = (lower + upper) / 2, lower + (upper - lower) * rng.random(len(y))
+        (lower, upper), draws = support.cell(y, limits=False), rng.random(len(y))
+        latent = (lower + upper) / 2, lower + (upper - lower) * draws
         cases = Cases(self._inputs(features), *latent, weights, rows.group, rows.time, frame)
         strata = np.zeros(len(y), np.intp) if rows.strata is None else rows.strata
         n_strata = len(rows.schema.strata.labels) + 1 if rows.schema.strata else 1
-        targets = Targets(y, support, strata, n_strata)
+        targets = Targets(y, support, draws, strata, n_strata)
 
         self.drift_: Drift | None = None
         self.half_life_: float | None = None

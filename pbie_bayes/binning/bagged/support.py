@@ -138,6 +138,19 @@ class Support:
         lower = np.where(y <= self.low, -np.inf, np.where(y > self.high, np.inf, lower))
         return lower, np.where(y >= self.high, np.inf, np.where(y < self.low, -np.inf, upper))
 
+    def drawn_cell(self, y: Floats, draws: Floats) -> tuple[Floats, Floats]:
+        """The part of each y's cell that an interval must meet in calibration; `draws` are uniform.
+
+        With the whole cell, a limit that is never missed would pass its share of the misses to the
+        other tail. With one random point, rounding outwards would cover more than is asked. So it
+        is a random point at a limit, and elsewhere the part within a quarter cell of one.
+        """
+        lower, upper = self.cell(y, limits=False)
+        point = lower + (upper - lower) * draws.clip(1e-6, 1 - 1e-6)
+        reach = (upper - lower) / 4 * ((y > self.low) & (y < self.high))
+        first, last = self.inner_cell(y)
+        return np.maximum(point - reach, first), np.minimum(point + reach, last)
+
     def inner_cell(self, y: Floats) -> tuple[Floats, Floats]:
         """The cell less a sliver at each end, so that rounding cannot map an end to a neighbour."""
         sliver = 1e-6 * np.subtract(*self.cell(y, limits=False)[::-1])
