@@ -114,7 +114,7 @@ def test_of_two_experts_only_the_one_who_fails_loses_standing(no_refits):
 
 def test_what_predicts_is_what_is_explained_and_what_is_logged():
     X, y, _ = table(330, waves)
-    X["e"] = expit(X["b"]).round(1)
+    X = X.assign(e=expit(X["b"]).round(1), t=X["t"].clip(upper=320))
     model = learn(linear(expert_column="e").fit(X[:280], y[:280]), X, y, 280, 320, 8)
     forecast, parts = model.predict_proba(X[320:])[:, 1], model.explain(X[320:])
     assert parts["drift_weight"][0] > 0.1
