@@ -24,7 +24,7 @@ from pbie_bayes.metrics import brier_score, coverage, interval_score
 from pbie_bayes.results.tree import new_result
 from pbie_bayes.streaming.alarm import THRESHOLD
 from pbie_bayes.streaming.history import History, amend
-from pbie_bayes.streaming.window import KEPT_ROWS, Window, read_later
+from pbie_bayes.streaming.window import Window, read_later
 
 KEPT_DIGESTS = 500
 """The latest tables that are recognised whole, even once their rows are no longer kept."""
@@ -73,7 +73,7 @@ def update[M](
     )
     weight = as_weights(sample_weight, len(rows))
     batch, history = Window.of(rows, outcome, weight), learner.stream_.history
-    new = np.ones(len(rows), dtype=bool) if force else _unlearned(history, batch, learner.n_rows_)
+    new = np.ones(len(rows), dtype=bool) if force else _unlearned(learner, batch)
     left_out = f"Left out {counted(int((~new).sum()), 'row')} of {len(new):,} as already learned."
     notes = [] if new.all() else [left_out]
     table, outcome, weight = table[new], outcome[new], None if weight is None else weight[new]
@@ -131,21 +131,26 @@ def _scores(model: Any, table: pd.DataFrame, y: np.ndarray, weight: Any) -> dict
     }
 
 
-def _unlearned(history: History, batch: Window, n_learned: int) -> Bools:
+def _unlearned(model: Any, batch: Window) -> Bools:
     """The rows that the model has not learned."""
-    seen, kept = np.full(len(batch), batch.digest() in history.tables), history.window
-    if kept is not None and not seen.any():
-        seen = _matches(kept, batch)
-        if n_learned > len(kept) and batch.rows.time is None:  # a longer export of the same table
+    history: History = model.stream_.history
+    kept, timed = history.window, batch.rows.time is not None
+    seen = np.full(len(batch), batch.digest() in history.tables)
+    if kept is not None:
+        seen |= _matches(kept, batch)
+    # What comes before every kept row cannot be checked, and may have been learned.
+    if kept is None and timed:
+        seen |= batch["time"] <= getattr(model, "t_latest_", -np.inf)
+    elif kept is not None and model.n_rows_ > len(kept) + len(history.strays or ()):
+        if timed:
+            first = kept["time"][0]
+            seen |= batch["time"] <= first if seen.any() else batch["time"] < first
+        else:
             seen[: seen.argmax()] = True
-        elif n_learned > len(kept) and (seen.any() or len(kept) >= KEPT_ROWS):
-            # What is older than every kept row cannot be checked, and may have been learned.
-            seen |= batch["time"] < kept["time"][0]
-            seen |= (batch["time"] == kept["time"][0]) & seen.any()
     if seen.all():
         raise InputError(
-            "These rows were already learned, so the model is unchanged. If they are new rows that "
-            "only look the same, pass --force (in Python, force=True)."
+            "These rows were already learned, or are too old to check, so the model is unchanged. "
+            "If they are new, pass --force (in Python, force=True)."
         )
     return ~seen
 

@@ -10,6 +10,7 @@ from pbie_bayes.checks.updating import update
 from pbie_bayes.cli import main
 from pbie_bayes.report import report_html
 from pbie_bayes.results import store
+from pbie_bayes.streaming.history import without_rows
 
 RNG = np.random.default_rng(0)
 ROWS = pd.DataFrame({"id": np.arange(400), "dose": RNG.standard_normal(400).round(3)})
@@ -74,6 +75,13 @@ def test_new_rows_that_equal_old_ones_by_chance_are_learned():
     with pytest.raises(InputError, match="already learned"):
         update(model, X[200:], y[200:])
     assert update(model, X[200:], y[200:], force=True)[0].n_rows_ == 320
+
+
+def test_a_model_that_kept_no_rows_leaves_out_those_up_to_its_latest_time(fitted):
+    model = without_rows(load(fitted / "model.nc"))
+    for stop in (160, 170):
+        model = update(model, ROWS[:stop], ROWS["cured"][:stop])[0]
+        assert model.n_rows_ == stop
 
 
 def test_a_bad_file_or_a_kill_leaves_the_earlier_model_whole(week, tmp_path, monkeypatch):
