@@ -58,7 +58,7 @@ def find_table(grid: Grid, header_row: int | None) -> Found:
         (len(below) - len(body), "row", "Skipped {} of notes under the table."),
         (short.sum(), "short row", "Took the missing end of {} as empty cells."),
     ]
-    notes = grid.notes + [note.format(counted(n, noun)) for n, noun, note in counts if n]
+    notes = grid.notes + [note.format(counted(int(n), noun)) for n, noun, note in counts if n]
     if grid.values is not None:
         found = [pd.Series(cells, dtype=object) for cells in grid.values[body].T]
         names = [re.sub(r"^(\d+)\.0$", r"\1", name) for name in names]
