@@ -22,15 +22,16 @@ STAGES = {
 def break_down(models: Mapping[str, Any], row: Any) -> xr.Dataset:
     """What each fitted forecaster says of a table of one row.
 
-    `probability` lies over (forecaster, stage), and `contribution` to the base learner's log-odds
-    over (forecaster, feature). Over `forecaster` are the expert's `mu` and `trust`, and the `lower`
-    and `upper` of `predict_interval`, which are NaN for the published form without phase 7.
+    `probability` lies over (forecaster, stage), and each column's `contribution` to the log-odds of
+    P_final over (forecaster, feature). Over `forecaster` are the `baseline` that those start from,
+    the expert's `mu` and `trust`, and the `lower` and `upper` of
+    `predict_interval`, which are NaN for the published form without phase 7.
     """
     if len(as_table(row)) != 1:
         raise InputError(f"a breakdown is of one row, not of {len(as_table(row)):,}")
     parts = [model.explain(row).isel(obs=0) for model in models.values()]
     lower, upper = np.transpose([_interval(model, row) for model in models.values()])
-    effects = pd.concat([part["contribution"].to_series() for part in parts], axis=1).fillna(0)
+    effects = pd.concat([part["effect"].to_series() for part in parts], axis=1).fillna(0)
     return xr.Dataset(
         {
             "probability": (
@@ -38,7 +39,10 @@ def break_down(models: Mapping[str, Any], row: Any) -> xr.Dataset:
                 [[p[s].item() for s in STAGES] for p in parts],
             ),
             "contribution": (("forecaster", "feature"), effects.to_numpy().T),
-            **{name: ("forecaster", [p[name].item() for p in parts]) for name in ("mu", "trust")},
+            **{
+                name: ("forecaster", [p[name].item() for p in parts])
+                for name in ("baseline", "mu", "trust")
+            },
             "lower": ("forecaster", lower),
             "upper": ("forecaster", upper),
         },

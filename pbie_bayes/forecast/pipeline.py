@@ -32,8 +32,8 @@ class PBIEForecaster(Forecaster):
         raise NotImplementedError
 
     def explain(self, X: Any) -> xr.Dataset:
-        """Each forecast taken apart: see `stages`."""
-        return self._stages(self._query(X))
+        """All that `stages` gives, and a `baseline` and each column's `effect` in log-odds."""
+        raise NotImplementedError
 
     def stages(self, X: Any) -> xr.Dataset:
         """Every stage of each forecast, over `obs`.
@@ -43,9 +43,7 @@ class PBIEForecaster(Forecaster):
         `scenario_forecast` and `scenario_weight`; the expert's `mu`, `ece`, `trust` (λ) and
         `kappa`; the data's `successes` and `evidence`; and the Beta prior and posterior.
         """
-        return self._stages(self._query(X))
-
-    def _stages(self, rows: Records) -> xr.Dataset:
+        rows = self._query(X)
         return self._dataset(rows, self._parts(rows))
 
     def _dataset(self, rows: Records, parts: dict[str, Values]) -> xr.Dataset:

@@ -23,10 +23,14 @@ def plot_stages(breakdown: xr.Dataset, ax: Axes | None = None) -> Axes:
 
 
 def plot_contributions(breakdown: xr.Dataset, most: int = 8, ax: Axes | None = None) -> Axes:
-    """The features that move the base learner's log-odds furthest from those of an average row."""
+    """The columns that move the forecast's log-odds furthest from those of an average row."""
     effects = breakdown["contribution"]
     largest = effects.isel(feature=np.argsort(-abs(effects.values).max(axis=0))[:most])
-    ax = axes(ax, title="What moves ψ_base most", xlabel="Contribution to the log-odds")
+    ax = axes(
+        ax,
+        title="What moves the forecast most",
+        xlabel="Effect on the log-odds, against an average row",
+    )
     _grouped_bars(ax, largest, largest["feature"].values.tolist())
     ax.vlines(0, -0.5, largest.sizes["feature"] - 0.5, GREY, lw=0.8)
     legend(ax, "upper left", ncols=2)

@@ -18,8 +18,9 @@ def test_it_ends_in_each_models_own_forecast():
     for name, model in models.items():
         expected = [model.predict_proba(ROW)[0, 1], *model.predict_interval(ROW)[0]]
         np.testing.assert_allclose(lines.loc[name, ["P_final", "2.5%", "97.5%"]], expected)
-    total = found["contribution"][0].sum().item() + models["published"].intercept_[0]
-    assert total == pytest.approx(logit(lines.loc["published", "ψ_base"]))
+    total = found["baseline"] + found["contribution"].sum("feature")
+    np.testing.assert_allclose(total, logit(lines["P_final"]))
+    assert found["feature"].values.tolist() == ["x1", "x2", "x3", "x4", "expert"]
 
 
 def test_without_phase_7_there_is_no_range_and_two_rows_are_refused():

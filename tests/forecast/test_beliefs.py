@@ -22,7 +22,9 @@ def test_the_matched_beta_has_the_mixtures_moments():
 
 
 def test_the_interval_is_the_mixtures_quantiles():
-    members = [Component(slice(None), w, belief) for w, belief in zip(WEIGHTS, BELIEFS, strict=True)]
+    members = [
+        Component(slice(None), w, belief) for w, belief in zip(WEIGHTS, BELIEFS, strict=True)
+    ]
     expected = expit(MIXTURE.icdf(np.array([0.05, 0.95])))
     np.testing.assert_allclose(mixture_interval(members, 1, 0.9)[0], expected, atol=1e-5)
 
@@ -36,3 +38,16 @@ def test_on_many_rows_the_stack_is_the_best_mixture():
     )
     found = stack(forecasts, y, np.ones(20_000), np.ones(3), Tuning())[0]
     np.testing.assert_allclose(found, softmax(best.x), atol=0.01)
+
+
+def test_the_stack_reaches_its_maximum_among_nearly_equal_forecasts():
+    rng = np.random.default_rng(0)
+    log_odds = rng.normal(size=200_000)
+    y = rng.random(200_000) < expit(log_odds)
+    forecasts = expit([log_odds, log_odds + 0.1 * rng.normal(size=200_000), 1.05 * log_odds])
+    weights, counts = stack(forecasts, 1.0 * y, np.ones(200_000), np.ones(3), Tuning())
+    scored, used = np.where(y, forecasts, 1 - forecasts), weights > 0
+    slopes = (scored / (weights @ scored)).sum(axis=1)
+    slopes[used] += counts[used] / weights[used]
+    np.testing.assert_allclose(slopes[used], 200_000 + counts.sum(), atol=0.1)
+    assert (slopes[~used] < 200_000 + counts.sum()).all()

@@ -138,13 +138,13 @@ def test_units_and_row_order_change_no_forecast():
     np.testing.assert_allclose(forecast(other, converted(new)), forecast(model, new), atol=1e-8)
 
 
-@pytest.mark.parametrize("n", [500, 5000])  # the larger auditions its scenarios on a sample
+@pytest.mark.parametrize("n", [500, 5000])  # the larger fits curves only if a score test asks
 def test_a_curved_effect_is_followed(n):
     rng = np.random.default_rng(0)
     X = rng.uniform(-2, 2, (n, 2))
     p = expit(2 - 1.5 * X[:, 0] ** 2)
     model = PBIEClassifier().fit(X, rng.random(n) < p)
-    assert weights(model)["curved"] > 0.7
+    assert weights(model)["linear"] < 0.05
     assert np.mean((forecast(model, X) - p) ** 2) < 0.1 * p.var()  # a line explains none of it
 
 
@@ -178,16 +178,26 @@ def test_bad_settings_are_named(settings, cause):
         PBIEClassifier(**ROLES, **settings).fit(DATA.X, DATA.y)
 
 
-@pytest.mark.parametrize("expert", [None, "specification"])
+@pytest.mark.parametrize("expert", [None, "specification", "noisy", "biased"])
 def test_intervals_cover_the_true_probability(expert):
     covered = []
-    for seed in range(12):
-        data = make_pbie_data(160, expert=expert, random_state=seed)
+    for seed in range(25):
+        limit = 0.5 if expert == "noisy" else 0.2
+        data = make_pbie_data(
+            160, expert=expert and "specification", delta_max=limit, random_state=seed
+        )
         new = data.fresh(300, seed)
-        model = PBIEClassifier(time_column="time", expert_column=expert and "expert")
+        if expert == "biased":
+            rng = np.random.default_rng([seed, 1])
+            for rows in (data, new):
+                noise = 0.7 * rng.normal(size=len(rows.y))
+                rows.X["expert"] = expit(0.5 + 0.6 * logit(rows.p_true) + noise)
+        model = PBIEClassifier(
+            None, time_column="time", expert_column=expert and "expert", scenarios=None
+        )
         lower, upper = model.fit(data.X, data.y).predict_interval(new.X).T
         covered.append(np.mean((lower <= new.p_true) & (new.p_true <= upper)))
-    assert np.mean(covered) == pytest.approx(0.95, abs=4 * np.std(covered) / np.sqrt(12))
+    assert 0.92 < np.mean(covered) < 0.99
 
 
 def test_a_real_table_with_text_gaps_and_certain_experts():

@@ -6,19 +6,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pbie_bayes.forecast.default.beliefs import bounded_logit
 from pbie_bayes.forecast.default.layout import Layout
 from pbie_bayes.forecast.default.members import AnyMember, Member
 from pbie_bayes.forecast.default.stacking import Stack
 from pbie_bayes.forecast.default.terms import Columns, Curves, Inputs, Products, Squares, Term
 from pbie_bayes.forecast.default.trees import Ensemble, tree_inputs
+from pbie_bayes.forecast.shares import log_odds, share_remainder
 from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.inputs.records import UNSEEN
-
-
-def log_odds(p: Floats) -> Floats:
-    """The log-odds of a forecast, finite even at 0 and 1."""
-    return bounded_logit(p, 1e-15)
 
 
 def average_row(layout: Layout, trees: Sequence[Ensemble]) -> Inputs:
@@ -69,12 +64,6 @@ def expert_effects(
     return share_remainder(own, total, sizes)
 
 
-def share_remainder(effects: Floats, total: Floats, sizes: Floats) -> Floats:
-    """The effects, plus what they lack of `total`, in proportion to `sizes`."""
-    shares = sizes / (sizes.sum(axis=-1, keepdims=True) + 1e-300)
-    return effects + shares * (total - effects.sum(axis=1))[:, None]
-
-
 def _feature_effects(
     member: Member, n_trees: int, inputs: Inputs, average: Inputs
 ) -> tuple[Floats, Floats]:
@@ -89,7 +78,7 @@ def _feature_effects(
         if isinstance(term, Columns) and term.input in each_tree:
             slopes += term.basis(each_tree) @ coef
         elif isinstance(term, Products):
-            for factors in term.positions[term.pairs]:
+            for factors in term.pairs:
                 np.add.at(effects.T, factors, (change * coef / 2).T)
         elif (features := _features_of(term, effects.shape[1])) is not None:
             np.add.at(effects.T, features, (change * coef).T)

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from pbie_bayes.forecast.base import HalfLife
 from pbie_bayes.forecast.default import attribution, summary
-from pbie_bayes.forecast.default.attribution import average_row, log_odds
+from pbie_bayes.forecast.default.attribution import average_row
 from pbie_bayes.forecast.default.beliefs import mixture_interval
 from pbie_bayes.forecast.default.effects import Contrasts
 from pbie_bayes.forecast.default.learning import StackLearner
@@ -21,6 +21,7 @@ from pbie_bayes.forecast.default.terms import Inputs, take
 from pbie_bayes.forecast.default.trees import tree_inputs
 from pbie_bayes.forecast.equations import Values
 from pbie_bayes.forecast.online.stream import Stream
+from pbie_bayes.forecast.shares import labelled_effects, log_odds
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.records import Records
 from pbie_bayes.inputs.roles import Column
@@ -193,12 +194,9 @@ class PBIEClassifier(StackLearner):
             baseline, effect = bank.explained(
                 rows, fitted, baseline, effect, log_odds(mixture.p_final)
             )
-        shown = sorted({field.position for field in schema.fields if field is not schema.time})
         return self._dataset(rows, self._all_parts(mixture)).assign(
             baseline=baseline[0] if bank is None else ("obs", baseline),
-            effect=xr.DataArray(
-                effect[:, shown], {"column": [schema.columns[j] for j in shown]}, ("obs", "column")
-            ),
+            effect=labelled_effects(effect, schema),
         )
 
     def effects(self, X: Any = None, confidence_level: float = 0.95) -> pd.DataFrame:
@@ -287,7 +285,7 @@ class PBIEClassifier(StackLearner):
         """Rows by experts: their claims to what they know in common, by worth and by speaking."""
         worth = np.full(reports.shape[1], 1e-9)
         if self.panel_ is not None and self.panel_.worth is not None:
-            worth[self.panel_.experts] += self.panel_.worth.pull
+            worth[self.panel_.experts] += np.maximum(self.panel_.worth.brier, 0)
         return worth * (~np.isnan(reports) + 1e-12)
 
     def _recorded_experts(self) -> list[str]:

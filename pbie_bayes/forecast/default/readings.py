@@ -94,7 +94,7 @@ def fit_readings(
     models = {
         "recalibrated": Model(recalibration, record, "mean said"),
         "with the features": Model(
-            (*said, Columns(local, "features")),
+            (*said, Columns(slope / persistence, "features")),
             weighting,
             "mean said",
             level_scale=data.level_scale,
@@ -116,7 +116,7 @@ def fit_readings(
     fitted += [data.fit(name, model) for name, model in models.items()]
     shares = [
         tuning.face_value_share,
-        tuning.recalibrated_share,
+        1,
         1 / persistence,
         1,
         1 / persistence,

@@ -3,14 +3,14 @@
 ============  ==========================================================================
 linear        every feature, with one learned penalty
 curved        also each continuous feature's rank and two turning terms
-products      also the product of each pair of a few features, if a score test asks for them
+products      also the products of pairs of features that a score test picks out
 sparse        a learned penalty for each column, so that a few strong ones can stand out
 trend         under decay only: coefficients that move in a straight line, read off at today
 interactions  the held-out log-odds of three tree ensembles, beside the curved scenario's terms
 forest        those of the two forests among them, almost as they are
 ============  ==========================================================================
 
-All but the last also have a random intercept for every group, and for every label of a
+Each also has a random intercept for every group, and for every label of a
 column that has many.
 """
 
@@ -77,7 +77,12 @@ def fit_rivals(
     (n, d), half_life = features.shape, model.weighting.half_life
     patient = data.weighting(half_life and half_life * tuning.long_memory)
     slopes = linear.member.posterior.mean[1:]
-    curves, products, ranked = missing_terms(features, slopes, *data.residuals(linear))
+    curves, products, pairs = missing_terms(
+        features, slopes, *data.residuals(linear), tuning.product_screen
+    )
+
+    # A term that matters gains evidence in proportion to the rows, so many rows can ask for more.
+    curves, products = np.array([curves, products]) - np.log(max(n / FEW_ROWS, 1))
 
     fitted, additive, skewed = [], model, False
     if d and (n <= FEW_ROWS or curves > 0):
@@ -86,12 +91,12 @@ def fit_rivals(
         additive = replace(model, terms=(*model.terms, *bent), weighting=patient)
         fitted.append(data.fit("curved", additive, linear.held_out))
         scored = outcome_probabilities([fitted[0].held_out.p, linear.held_out.p], data.y)
-        curves = max(curves, np.log(scored[0] / scored[1]) @ data.mass(model.weighting))
+        gain = np.log(scored[0] / scored[1]) @ data.mass(model.weighting)
+        curves = max(curves, gain - np.log(max(n / FEW_ROWS, 1)))
         skewed = len(bent[0].positions) > 0
-    if products > tuning.product_screen:
-        factors = np.sort(ranked[: tuning.most_factors])
-        bounds = np.clip([f(features[:, factors], axis=0) for f in (np.min, np.max)], -4, 4)
-        terms = *additive.terms, Products(tuning.turn_scale, factors, bounds)
+    if pairs.size:
+        bounds = np.clip([features.min(axis=0)[pairs], features.max(axis=0)[pairs]], -4, 4)
+        terms = *additive.terms, Products(tuning.slope_scale, pairs, bounds)
         fitted.append(data.fit("products", replace(additive, terms=terms), linear.held_out))
     if d and (n <= FEW_ROWS or n <= 100 * d) and linear.member.sd is not None:
         groups = np.unique(source, return_inverse=True)[1]
@@ -108,7 +113,7 @@ def fit_rivals(
     # On few rows the tests have little power, and trees tend to pay where features are skewed.
     promising = max(curves, products) > tuning.screen or (skewed and n <= tuning.unscreened_rows)
     units = data.counts.sum() if data.units is None else len(np.unique(data.units))
-    if not promising or units < FEWEST_UNITS:
+    if not (promising and units >= FEWEST_UNITS and data.within_groups().any()):
         return fitted, ()
     members, ensembles = _fit_with_trees(data, replace(additive, weighting=patient))
     return fitted + members, ensembles
@@ -117,23 +122,26 @@ def fit_rivals(
 def _fit_with_trees(
     data: TrainingRows, additive: Model
 ) -> tuple[list[Fitted[Member]], tuple[Ensemble, ...]]:
-    tuning, weighting = data.tuning, additive.weighting
-    ensembles, inputs, doubt = grow_trees(data, weighting)
+    tuning = data.tuning
+    ensembles, inputs, doubt = grow_trees(data, additive.weighting)
     data = replace(data, inputs=data.inputs | inputs)
-    corrections = (replace(term, scale=tuning.tree_scale * term.scale) for term in additive.terms)
-    terms = *corrections, Columns(tuning.correction_scale, "trees")
+    terms = *additive.terms, Columns(tuning.correction_scale, "trees")
     joint = replace(additive, terms=terms, offset="trees' guess", doubt=doubt)
-    recalibration = Intercept(tuning.forest_scale), Columns(tuning.forest_scale, "mean forest")
-    forest = Model(recalibration, weighting, "mean forest", doubt=doubt)
+    recalibration = Intercept(tuning.turn_scale), Columns(tuning.turn_scale, "mean forest")
+    forest = replace(joint, terms=recalibration, offset="mean forest")
     return [data.fit("interactions", joint), data.fit("forest", forest)], ensembles
 
 
 def grow_trees(
     data: TrainingRows, weighting: Weighting
 ) -> tuple[tuple[Ensemble, ...], Inputs, float]:
-    """The ensembles, their held-out inputs, and the variance of their log-odds between samples."""
+    """The ensembles, their held-out inputs, and the variance of their log-odds between samples.
+
+    Trees do not see features that tell the groups apart, or they would learn a group's own effect
+    beside its random intercept.
+    """
     rows, weights, units = data.observations(weighting)
-    X = np.ascontiguousarray(data.inputs["features"][rows].T)
+    X = np.ascontiguousarray((data.inputs["features"] * data.within_groups())[rows].T)
     grower = Grower(X, data.y[rows], weights, units, data.tuning)
     *boosted, doubt = grower.boosted()
     ensembles, held_out = zip(

@@ -8,18 +8,18 @@ from scipy.special import logsumexp
 from pbie_bayes.forecast.posterior.logistic import BLOCK, covariance, gram, with_intercept
 from pbie_bayes.inputs.arrays import Floats, Ints
 
-PARTS = 10
+PARTS, MOST_PRODUCTS = 10, 12
 
 MOST_FEATURES = 40
 """Of a wider table, only those with the largest slopes are tested."""
 
 
 def missing_terms(
-    features: Floats, slopes: Floats, residual: Floats, variance: Floats
+    features: Floats, slopes: Floats, residual: Floats, variance: Floats, margin: float
 ) -> tuple[float, float, Ints]:
     """The log Bayes factors for a curve in some feature, and for a product of some two.
 
-    Also the features, in falling order of the evidence for a product that they are in.
+    Also the pairs whose z² is `margin` beyond what the largest of so many would be by chance.
 
     `residual` is each row's weighted y − p under the linear scenario, and `variance` its variance.
     One pass over all rows gives a score statistic z for each square, cube and product. The
@@ -56,11 +56,10 @@ def missing_terms(
         tested = left > np.maximum(0.02 * whole, 0.25)
         return (score - linear @ slope) ** 2 / np.where(tested, left, np.nan)
 
-    products = np.zeros((d, d))
-    products[upper] = squared_scores(pairs[upper], u[:, upper[0]] * u[:, upper[1]])
-    strongest = np.nan_to_num(products + products.T).max(axis=1, initial=0)
-    ranked = chosen[np.argsort(-strongest.round(6), kind="stable")]
-    return _evidence(squared_scores(curves, bent)), _evidence(products[upper]), ranked
+    z2 = squared_scores(pairs[upper], u[:, upper[0]] * u[:, upper[1]])
+    best = np.argsort(-z2.round(6), kind="stable")[:MOST_PRODUCTS]
+    clear = np.sort(best[z2[best] > 2 * np.log(max(len(z2), 1)) + margin])
+    return _evidence(squared_scores(curves, bent)), _evidence(z2), chosen[np.array(upper)[:, clear]]
 
 
 def label_like(

@@ -23,7 +23,7 @@ KINDS: dict[str, tuple[type, str]] = {
     "columns": (Columns, "scale input positions groups"),
     "curves": (Curves, "scale degrees positions knots ranks"),
     "squares": (Squares, "scale positions bounds"),
-    "products": (Products, "scale positions bounds"),
+    "products": (Products, "scale pairs bounds"),
     "trend": (Trend, "scale rate"),
     "weighting": (Weighting, "half_life origin scale"),
     "model": (Model, "terms weighting offset noise level_scale likelihood doubt"),

@@ -90,23 +90,15 @@ class Squares:
 
 @dataclass(frozen=True)
 class Products:
-    """The product of each pair of some features, held within their `bounds`."""
+    """Products of two features, each held within its `bounds`."""
 
     scale: float
-    positions: Ints
+    pairs: Ints
+    """The positions of the first factors, and those of the second."""
     bounds: Floats
 
-    @property
-    def pairs(self) -> Ints:
-        """The two places in `positions` of each column's factors."""
-        return np.array(np.triu_indices(len(self.positions), 1))
-
     def basis(self, inputs: Inputs) -> Floats:
-        held, (first, second) = (
-            np.clip(inputs["features"][:, self.positions], *self.bounds),
-            self.pairs,
-        )
-        return held[:, first] * held[:, second]
+        return np.clip(inputs["features"][:, self.pairs], *self.bounds).prod(axis=1)
 
 
 @dataclass(frozen=True)

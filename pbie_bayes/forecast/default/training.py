@@ -15,7 +15,7 @@ from pbie_bayes.forecast.default.tuning import Tuning
 from pbie_bayes.forecast.merging import Merged, written_out
 from pbie_bayes.forecast.posterior.likelihoods import Likelihood, Logistic
 from pbie_bayes.forecast.posterior.propagation import Moments, Regression, propagate
-from pbie_bayes.inputs.arrays import Floats, Ints
+from pbie_bayes.inputs.arrays import Bools, Floats, Ints
 from pbie_bayes.inputs.records import Records
 from pbie_bayes.inputs.splits import deal_folds, forward_cuts
 
@@ -120,6 +120,16 @@ class TrainingRows:
         return max(
             1.0, float(np.sum(run * between / features.var(axis=0))) / max(len(between), 1) - 0.5
         )
+
+    def within_groups(self) -> Bools:
+        """Which features have most of their variance within groups: all, if there are no groups."""
+        features = self.inputs["features"]
+        if self.folds is None or self.units is None:
+            return np.ones(features.shape[1], dtype=bool)
+        sizes = np.bincount(self.units)
+        sums = np.array([np.bincount(self.units, column) for column in features.T], ndmin=2)
+        within = np.square(features).sum(axis=0) - np.square(sums) @ (1 / sizes)
+        return within >= (len(features) - len(sizes)) * features.var(axis=0) / 2 - 1e-9
 
     def linear_terms(self, positions: Ints | None = None) -> tuple[Intercept, Columns]:
         """An intercept, and slopes that share one sd."""

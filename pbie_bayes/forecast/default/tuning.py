@@ -21,7 +21,7 @@ class Tuning:
     correction_scale: float = 0.2
     """Of a term that corrects a forecast which is already made."""
     turn_scale: float = 0.1
-    """Of the terms that let a feature's effect turn."""
+    """Of a slight term: one that lets an effect turn, or recalibrates the forests."""
     most_indicators: int = 50
     """A column with more labels than this gets random intercepts in place of indicators."""
     skew: float = 6.0
@@ -29,27 +29,20 @@ class Tuning:
 
     screen: float = 1.0
     """The log Bayes factor that curves or products of features need before trees are grown."""
-    product_screen: float = 3.0
-    """The same, before products are fitted."""
-    most_factors: int = 8
-    """The features whose products are taken."""
+    product_screen: float = 6.0
+    """How far beyond chance the squared score of a product must be for it to be a term."""
     unscreened_rows: int = 500
     """Up to this many rows, a skewed feature is reason enough."""
     depth: int = 6
     """Of a boosted tree."""
-    learning_rate: float = 0.15
+    learning_rate: float = 0.25
     forest_size: int = 60
-    tree_scale: float = 0.3
-    """The scales of the additive terms beside the trees, as a fraction of their own."""
-    forest_scale: float = 0.03
-    """Of the recalibration of the forests."""
     value_screen: float = 4.0
     """The score statistic at which the values of a numeric column are labels too."""
 
     tree_share: float = 3.0
-    sparse_share: float = 0.03
+    sparse_share: float = 0.2
     face_value_share: float = 6.0
-    recalibrated_share: float = 2.0
     temper: float = 0.5
     """Log scores are noisy, so the prior on a stack's weights counts them at this rate."""
     prior_rows: float = 15.0
@@ -59,7 +52,7 @@ class Tuning:
 
     persistence_run: int = 30
     """The rows in a run over which the features' persistence in time is measured."""
-    doubt_rows: float = 20.0
+    doubt_rows: float = 18.0
     """After m reports, a report's log-odds are in doubt by √(this / (this + m)) of themselves."""
 
     long_memory: float = 3.0

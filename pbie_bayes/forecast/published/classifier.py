@@ -22,6 +22,7 @@ from pbie_bayes.forecast.published.regressions import (
     fit_scenarios,
     scenario_columns,
 )
+from pbie_bayes.forecast.shares import labelled_effects, log_odds, share_remainder
 from pbie_bayes.inputs.arrays import Floats, State
 from pbie_bayes.inputs.encoder import Encoder
 from pbie_bayes.inputs.errors import InputError
@@ -162,6 +163,31 @@ class PublishedPBIEClassifier(PBIEForecaster):
     def scenario_weights_(self) -> Floats:
         return equations.scenario_weights(self.scenario_log_scores_)
 
+    def explain(self, X: Any) -> xr.Dataset:
+        """All that `stages` gives, and what each of the user's columns does to each forecast.
+
+        `baseline` plus the sum of `effect` over `column` is the log-odds of `p_final`. The baseline
+        is the forecast for an average row with no report.
+        """
+        rows, source = self._query(X), self.encoder_.source
+        features, silent = self.encoder_.transform(rows), np.full_like(rows.reports, np.nan)
+        parts = self._parts_of(features, rows.reports)
+        average, unheard = (
+            self._parts_of(0 * features[:1], silent[:1]),
+            self._parts_of(features, silent),
+        )
+        baseline, data, final = (
+            log_odds(self._synthesis(p)["p_final"]) for p in (average, unheard, parts)
+        )
+        slopes = (self.scenario_weights_ * self.scenario_scales_) @ self.scenario_coef_[:, 1:]
+        own = features * slopes * self.alpha_s * self.use_scenarios
+        effect = np.zeros((len(rows), len(self.schema_.columns)))
+        np.add.at(effect.T, source, own.T)
+        effect = share_remainder(effect, data - baseline, np.abs(effect))
+        effect[:, [field.position for field in self.schema_.experts]] = (final - data)[:, None]
+        labelled = labelled_effects(effect, self.schema_)
+        return self._dataset(rows, parts).assign(baseline=baseline[0], effect=labelled)
+
     def monte_carlo(self, X: Any, confidence_level: float = 0.95) -> xr.Dataset:
         """Phase 7: P_final's `mean`, `variance`, `lower` and `upper` when three knobs move ±5%."""
         summary = self._monte_carlo(self._query(X), confidence_level)
@@ -197,11 +223,14 @@ class PublishedPBIEClassifier(PBIEForecaster):
         return summary
 
     def _parts(self, rows: Records) -> dict[str, Values]:
-        design = with_intercept(self.encoder_.transform(rows))
+        return self._parts_of(self.encoder_.transform(rows), rows.reports)
+
+    def _parts_of(self, features: Floats, reports: Floats) -> dict[str, Values]:
+        design = with_intercept(features)
         psi_base = expit(design @ self.posterior_.mean)
         u = equations.uncertainty(psi_base, self.n_eff_, self.sigma_u * self.use_uncertainty)
         forecasts = expit(design @ self.scenario_coef_.T * self.scenario_scales_)
-        signal = self._signal(rows.reports)
+        signal = self._signal(reports)
         return self._intuition(signal) | {
             "delta_int": signal,
             "psi_base": psi_base,
