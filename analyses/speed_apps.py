@@ -80,7 +80,7 @@ def moves(page: Page, tab: str, method: str | None, label: str, repeat: int) -> 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="one move of each slider")
-    repeat = 1 if parser.parse_args().quick else 7
+    repeat = 1 if parser.parse_args().quick else 3
     print("| App | Tab | Slider | Median, s | Slowest, s |\n|---|---|---|---:|---:|")
     with apps() as url, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
