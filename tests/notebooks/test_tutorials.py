@@ -35,10 +35,13 @@ def test_physicians_and_data_together_beat_either(run):
     assert scores["log_loss"].idxmin() == "both"
 
 
-def test_forgetting_helps_after_a_jump(run):
-    scores, model = run("tutorial_2_drift", "scores", "model")
-    assert scores["brier"].idxmin() == "forgets"
-    assert model.half_life_ < 122  # the days since the jump
+def test_updating_follows_a_jump_and_a_failing_expert_loses_standing(run):
+    (weeks,) = run("tutorial_2_drift", "weeks")
+    later, standing = weeks.loc[36:], weeks["expert's standing"]
+    assert later["updated"].mean() < 0.7 * later["never updated"].mean()
+    assert not weeks.loc[:33, "alarm"].any()
+    assert weeks["alarm"].any()
+    assert standing.iloc[-1] < 0.5 < 0.9 < standing.loc[:42].min()
 
 
 def test_a_users_model_is_sampled_and_ranked(run):
