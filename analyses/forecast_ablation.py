@@ -49,6 +49,7 @@ VARIED = {
     "tree_share": ((0.3,), "small"),
     "sparse_share": ((1e-100, 1), "sparse simulated"),
     "face_value_share": ((1,), "simulated real"),
+    "features_share": ((1,), "simulated real"),
     "temper": ((0.1, 1), "small simulated real"),
     "prior_rows": ((1, 100), "small simulated real"),
     "most_expert_share": ((0.9, 0.999), "simulated real"),

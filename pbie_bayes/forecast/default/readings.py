@@ -85,7 +85,6 @@ def fit_readings(
     tuning = data.tuning
     slope, correction = tuning.slope_scale, tuning.correction_scale
     persistence = data.persistence()
-    local = correction / persistence
     bias: tuple[Intercept | Columns, ...] = (Intercept(tuning.intercept_scale),)
     if data.inputs["silent"].any():
         bias += (Columns(correction, "silent"),)
@@ -106,7 +105,11 @@ def fit_readings(
             "policy variance",
         ),
         "with the data's forecast": Model(
-            (*recalibration, Columns(local, "policy"), Columns(local, "forecast")),
+            (
+                *recalibration,
+                Columns(slope / persistence, "policy"),
+                Columns(correction / persistence, "forecast"),
+            ),
             weighting,
             "mean said",
         ),
@@ -117,9 +120,9 @@ def fit_readings(
     shares = [
         tuning.face_value_share,
         1,
-        1 / persistence,
+        tuning.features_share / persistence,
         1,
-        1 / persistence,
+        tuning.features_share / persistence,
     ]
     return fitted, np.array(shares)
 

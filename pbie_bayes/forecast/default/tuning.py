@@ -18,7 +18,7 @@ class Tuning:
     """Of an intercept: the base rate, an expert's bias, or the effect of one of many labels."""
     slope_scale: float = 0.5
     """Of the slope of a standardised feature, or of a report."""
-    correction_scale: float = 0.2
+    correction_scale: float = 0.3
     """Of a term that corrects a forecast which is already made."""
     turn_scale: float = 0.1
     """Of a slight term: one that lets an effect turn, or recalibrates the forests."""
@@ -41,11 +41,13 @@ class Tuning:
     """The score statistic at which the values of a numeric column are labels too."""
 
     tree_share: float = 3.0
-    sparse_share: float = 0.2
-    face_value_share: float = 6.0
-    temper: float = 0.5
+    sparse_share: float = 0.1
+    face_value_share: float = 3.0
+    features_share: float = 0.3
+    """Of each reading that adds the features or the data's forecast to the report."""
+    temper: float = 0.6
     """Log scores are noisy, so the prior on a stack's weights counts them at this rate."""
-    prior_rows: float = 15.0
+    prior_rows: float = 10.0
     """The strength of that prior."""
     most_expert_share: float = 0.98
     """The most of a forecast that the readings can carry on average, which keeps κ finite."""
