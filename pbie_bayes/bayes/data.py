@@ -93,8 +93,8 @@ class ModelData(Rows):
         rows, settings = estimator.prepare(X), estimator.get_params(deep=False)
         refuse_oversize(*rows.features.shape)
         weight = decay_of(estimator, rows.time, len(rows.features))
-        if sample_weight is not None:
-            weight = weight * as_weights(sample_weight, len(weight))
+        if (given := as_weights(sample_weight, len(weight))) is not None:
+            weight = weight * given
         l2 = settings["l2"] if isinstance(settings.get("l2"), Real) else estimator.l2_
         outcome = (np.ravel(y) == estimator.classes_[1]).astype(float)
         names, intercept_sd = list(estimator.feature_names_), float(estimator.intercept_sd_)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
@@ -57,12 +56,6 @@ def constrainer(
         values, inputs=model.value_vars, mode=NUMPY, on_unused_input="ignore"
     )
     return lambda point: dict(zip(names, function(point), strict=True))
-
-
-def prior_draws(model: pm.Model, n: int, rng: np.random.Generator) -> dict[str, Floats]:
-    """`n` draws of the free variables from the prior."""
-    values = pm.draw(model.free_RVs, draws=n, random_seed=rng, mode=NUMPY)
-    return {rv.name: value for rv, value in zip(model.free_RVs, values, strict=True)}
 
 
 def depends_on(expression: Tensor, model: pm.Model, names: Sequence[str]) -> bool:

@@ -252,4 +252,5 @@ def _loss() -> Callable[..., list[Floats]]:
     """The negated `_log_density` and its gradient, through NumPy."""
     z, data = pt.vector(), [kind() for kind in (pt.vector, pt.matrix, pt.vector) * 3]
     loss = -_log_density(z, *data)
-    return pytensor.function([z, *data], [loss, pt.grad(loss, z)], mode=graphs.NUMPY)
+    gradient: Tensor = pt.grad(loss, z)
+    return pytensor.function([z, *data], [loss, gradient], mode=graphs.NUMPY)

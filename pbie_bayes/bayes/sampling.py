@@ -16,9 +16,7 @@ import pyarrow
 import pymc as pm
 import xarray as xr
 from arviz_stats.base import array_stats
-from scipy.optimize import minimize
 
-from pbie_bayes.bayes import graphs
 from pbie_bayes.bayes.compiled import compiled_for, traced_variables
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.errors import InputError
@@ -105,37 +103,6 @@ class Run:
         """The free variables at every so-manyth draw, chain after chain."""
         kept = {rv.name: self.posterior[rv.name].values[:, ::every] for rv in self.model.free_RVs}
         return {name: np.concatenate(chains) for name, chains in kept.items()}
-
-    @cached_property
-    def mode(self) -> dict[str, Floats]:
-        """Each variable where PyMC's density is greatest; NaN if that cannot be found.
-
-        BFGS starts from the mean of the draws, in coordinates that their covariance makes round.
-        """
-        model = self.model
-        density = [model.logp(jacobian=False), model.dlogp(jacobian=False)]
-        function = model.compile_fn(density, mode=graphs.NUMPY)
-        shapes = {name: value.shape for name, value in model.initial_point(0).items()}
-        ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes.values()])
-        flat = self.position.reshape(-1, ends[-1])
-        centre, cov = flat.mean(axis=0), np.atleast_2d(np.cov(flat.T))
-        root = np.linalg.cholesky(cov + np.diag(1e-6 * cov.diagonal() + 1e-300))
-
-        def point(z: Floats) -> dict[str, Floats]:
-            parts = np.split(centre + root @ z, ends[:-1])
-            return {
-                name: part.reshape(shapes[name]) for name, part in zip(shapes, parts, strict=True)
-            }
-
-        def descend(z: Floats) -> tuple[float, Floats]:
-            logp, gradient = function(point(z))
-            return -logp, -gradient @ root
-
-        with np.errstate(all="ignore"):
-            found = minimize(descend, np.zeros(len(centre)), jac=True, options={"gtol": 1e-6})
-        converged = np.abs(found.jac).max() < 1e-4
-        constrain = graphs.constrainer(model, [model[str(name)] for name in self.posterior])
-        return constrain(point(found.x if converged else found.x * np.nan))
 
 
 def sample(

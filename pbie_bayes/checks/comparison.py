@@ -99,8 +99,8 @@ def crosscheck(
     refuse_oversize(len(X), max(width_of(e.posterior_) - 1 for e in fitted))
     width = max(twin_class(e).width(e) for e in fitted)
     twins = [
-        build_twin(e, X, y, Nuts(sampler, own, width), query, weight)
-        for e, own in zip(fitted, own_rngs, strict=False)
+        build_twin(e, X, y, Nuts(sampler, each, width), query, weight)
+        for e, each in zip(fitted, own_rngs, strict=False)
     ]
     main = twins[0]
     names = [main.name, *(t.name + " (beside)" * (t.name == main.name) for t in twins[1:])]
@@ -111,9 +111,8 @@ def crosscheck(
         careful = replace(sampler, tune=2 * tune, target_accept=0.95)  # it may have funnels
         other = replace(fit_model(build, data, careful, other_rng, label=name), name=name)
     at, forecast = X.iloc[main.query.said["query"].values] if query is None else query, None
-    more, assumed = [], []
-    if _is_fitted(estimator, X) and estimator is not fitted[0]:
-        more, assumed = main.beyond_refit(estimator, at)
+    refitted = _is_fitted(estimator, X) and estimator is not fitted[0]
+    more, assumed = main.beyond_refit(estimator, at) if refitted else ([], [])
     if other:  # the forecaster never claimed to be this model, so there is no limit
         forecast = main.draws["p_final"].copy(data=expit(other.logit(at)))
         said, found = main.query.said["p_final"], estimates.mean(forecast.values)
@@ -123,17 +122,17 @@ def crosscheck(
     groups |= _posterior_groups(main, other, forecast, rng)
     for twin in twins[1:]:
         sampler.say(f"Checking {names[1]} beside it")
-        found = _own_groups(twin, X, twin.table()) | {"draws": twin.draws}
-        groups |= {f"beside/{group}": content for group, content in found.items()}
+        own = _own_groups(twin, X, twin.table()) | {"draws": twin.draws}
+        groups |= {f"beside/{group}": content for group, content in own.items()}
 
     sampler.say("Scoring held-out rows")
     named = dict(zip(names, fitted, strict=True))
     groups["calibration"] = held_out_calibration(named, X, y, seed, sample_weight=weight)
     if thorough:
-        for prefix, each in zip(("", "beside/"), fitted, strict=False):
+        for prefix, one in zip(("", "beside/"), fitted, strict=False):
             sampler.say("Running simulation-based calibration")
             groups[f"{prefix}simulation"] = simulation_calibration(
-                each, X, y, cores=cores, random_state=seed
+                one, X, y, cores=cores, random_state=seed
             )
         if main.training.rows.time is not None:
             sampler.say("Refitting at each origin in time")

@@ -65,6 +65,7 @@ ASSUMED = {
     "trees": "the trees' forecasts",
     "unsampled": "the forecast of",
     "weights": "the scenarios' weights",
+    "phase_seven": "phase 7's range",
     "refit": "the fitted model itself, of which a refit was checked",
     "filter": "the drifting members:",
     "filter_weights": "the drifting members' weights",

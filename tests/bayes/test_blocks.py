@@ -10,6 +10,11 @@ from pbie_bayes.bayes.blocks import row_values
 from pbie_bayes.verification import estimates
 
 
+def prior_draws(model, n):
+    values = pm.draw(model.free_RVs, n, random_seed=0, mode=graphs.NUMPY)
+    return {rv.name: value for rv, value in zip(model.free_RVs, values, strict=True)}
+
+
 def density(model, name, **values):
     """The log density of one variable, given values of the free ones."""
     rv = model[name]
@@ -62,7 +67,7 @@ def test_whitening_leaves_the_prior_as_it_is(simulate):
     root, z = model["beta_root"].get_value(), np.linspace(-2, 3, 6)
     expected = stats.norm.logpdf(root @ z, 0, 0.5).sum()
     assert density(model, "beta_z", beta_z=z) == pytest.approx(expected)
-    beta = graphs.prior_draws(model, 1000, np.random.default_rng(0))["beta_z"] @ root.T
+    beta = prior_draws(model, 1000)["beta_z"] @ root.T
     np.testing.assert_allclose(np.cov(beta.T), np.eye(6) / 4, atol=5 * 0.25 * np.sqrt(2 / 1000))
 
 
@@ -91,7 +96,7 @@ def test_a_rare_indicator_costs_no_more_steps(simulate):
 def test_a_random_walk_gives_later_rows_the_latest_coefficients(simulate):
     data = simulate(9)
     model = bayes.MODELS["random_walk"](data)
-    draws = graphs.prior_draws(model, 2, np.random.default_rng(0))
+    draws = prior_draws(model, 2)
     logit = graphs.over_draws(model, model["logit"])(draws, row_values(data))
     beta = draws["beta_z"] @ model["beta_root"].get_value().T
     change = logit - draws["intercept"][:, None] - beta @ data.features.T
@@ -103,7 +108,7 @@ def test_a_random_walk_gives_later_rows_the_latest_coefficients(simulate):
 def test_a_missing_report_leaves_the_forecast_to_the_features(simulate):
     data = simulate(4, expert=[0.9, np.nan, 0, 1])
     model = bayes.MODELS["joint_expert"](data)
-    draws = graphs.prior_draws(model, 2, np.random.default_rng(0))
+    draws = prior_draws(model, 2)
     logit = graphs.over_draws(model, model["logit"])(draws, row_values(data))
     beta = draws["policy_z"] @ model["policy_root"].get_value().T / draws["scale"]
     assert np.isfinite(logit).all()

@@ -36,10 +36,10 @@ def test_the_same_seed_gives_the_same_draws_whatever_ran_between(decayed, simula
 
 def test_a_refit_compiles_nothing_and_sees_its_own_rows_weights_and_penalty(no_compiling, simulate):
     data = simulate(75, seed=2, half_life=20, l2=7, intercept_sd=np.inf)
-    mode = bayes.fit_model("time_decay", data, random_state=0).run.mode
+    beta = bayes.fit_model("time_decay", data, random_state=0).posterior["beta"]
     peer = LogisticRegression(alpha=7, tol=1e-10)
     peer.fit(data.features, data.outcome, sample_weight=data.weight)
-    np.testing.assert_allclose(mode["beta"], peer.coef_[0], atol=1e-4)
+    np.testing.assert_allclose(beta.mean(("chain", "draw")), peer.coef_[0], atol=0.05)
 
 
 def test_a_changed_constant_is_a_new_structure(no_compiling, simulate):

@@ -89,6 +89,13 @@ def test_groups_weights_and_silence_are_in_the_twin(form):
     assert ("trust[silence]" in found.index) == (form == "default")
 
 
+def test_published_weights_are_assumed_where_a_fold_holds_the_only_event():
+    X, _ = rows(60)
+    found = table(PublishedPBIEClassifier(**ROLES), X, (X["x1"] == X["x1"].max()).astype(int))
+    assert set(found["verdict"]) == PASSING
+    assert found["share"]["weights"] == 0.8
+
+
 def test_the_base_learner_is_still_its_model_after_partial_fit():
     (X, y), (cls, settings) = rows(200, "base"), FORMS["base"]
     model = cls(**settings).fit(X[:80], y[:80])
@@ -166,8 +173,11 @@ def prior_sds_halved(patch, cls):
     everywhere(patch, propagation, "_learn_scales", lambda learn, *a: learn(*a) / 2)
 
 
-def report_noise_not_learned(patch, cls):
-    patch.setattr(likelihoods.Censored, "learn_noise", lambda *_: 0.0)
+def report_noise_doubled(patch, cls):
+    def doubled(learn, self, slope, curvature):
+        return learn(self, slope, curvature / 2)
+
+    method(patch, likelihoods.Censored, "learn_noise", doubled)
 
 
 def scenarios_inverted(patch, cls):
@@ -266,7 +276,7 @@ FAULTS = [
     ("default", decay_tripled, "member"),
     ("default", decay_dropped_from_the_scenarios, "member"),
     ("default", prior_sds_halved, "prior_sd"),
-    ("default", report_noise_not_learned, "noise"),
+    ("default", report_noise_doubled, "noise"),
     ("default", scenarios_inverted, "psi_adj"),
     ("default", variances_halved, "member_sd"),
     ("default", stack_scored_in_sample, "stacking"),

@@ -102,7 +102,9 @@ def _bounded(cases: list[tuple[Any, xr.Dataset]], experts: bool, twins: list[Twi
     found = [said["p_final"] for _, said in cases]
     found += [fit.synthesize(said.assign(grid))["p_final"] for fit, said in cases if experts]
     p = np.concatenate([each.values.ravel() for each in found])
-    draws = np.concatenate([t.draws["p_final"].values.ravel() for t in twins] or [[np.nan]])
+    draws = np.concatenate(
+        [t.draws["p_final"].values.ravel() for t in twins] or [np.full(1, np.nan)]
+    )
     text = f"P_final ran from {p.min():.3g} to {p.max():.3g} over {len(p):,} inputs tried."
     ranges = [[p.min(), p.max()], [draws.min(), draws.max()]]
     holds, posterior_holds = (bool(low >= 0 and high <= 1) for low, high in ranges)

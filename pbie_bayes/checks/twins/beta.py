@@ -52,7 +52,8 @@ class BetaUpdate:
 
     def draws(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
         """Independent draws of θ."""
-        return rng.beta(*np.maximum(self.shapes, 1e-300), shape)
+        alpha, beta = np.maximum(self.shapes, 1e-300)
+        return rng.beta(alpha, beta, shape)
 
     def compare(self, said: xr.Dataset, labels: Sequence[str]) -> Iterator[Comparison]:
         """The forecaster's `alpha_post`, `beta_post` and `psi_post`, and its whole density."""

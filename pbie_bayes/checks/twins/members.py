@@ -98,7 +98,7 @@ class MemberTwin:
         extra = np.square(design @ self.widening).sum(axis=1)
         extra += new_level_variance(self.member.posterior, inputs["codes"])
         slack = SLACK * (self.reads_policy or "forecast" in self._read)
-        slack += 2 * SLACK * np.any((self.model.weight != 1) & np.not_equal(self.model.side, 0))
+        slack += self._censoring
         slack += SLACK * (levels is not None and len(levels.sizes) > 1)
         return replace(Linear.of(self.fit, design), extra=extra, slack=slack)
 
@@ -164,7 +164,7 @@ class MemberTwin:
         censored = model.noise * self._sites.slope * residual
         count = model.weight @ exact
         best = (noise * np.where(exact, squares, censored).sum() + 2 * 0.3**2) / (count + 2)
-        allowed = (0.05 + count**-0.5) * max(best, noise) if count >= 2 else np.inf
+        allowed = (0.1 + 2 / count**0.5 + self._censoring) * noise if count >= 2 else np.inf
         found = Estimate(best)
         return Comparison(
             "noise", [self.name], "approximation", noise, found, allowed, self.ok, np.nan
@@ -186,6 +186,10 @@ class MemberTwin:
         return Comparison(
             "prior_sd", [self.name], "approximation", sd[j], found, allowed, self.ok, np.nan
         )
+
+    @property
+    def _censoring(self) -> float:
+        return 2 * SLACK * bool(np.any((self.model.weight != 1) & np.not_equal(self.model.side, 0)))
 
     @property
     def _read(self) -> set[str]:

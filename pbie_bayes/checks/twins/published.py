@@ -19,7 +19,7 @@ from scipy.special import expit, log_expit, softmax
 from pbie_bayes import bayes
 from pbie_bayes.bayes.data import INTERCEPT, decay_of
 from pbie_bayes.checks.twins.beta import BetaUpdate
-from pbie_bayes.checks.twins.interface import LEVEL, Twin, identity
+from pbie_bayes.checks.twins.interface import LEVEL, Assumption, Twin, identity
 from pbie_bayes.checks.twins.propagation import reach
 from pbie_bayes.forecast.decay import NEGLIGIBLE
 from pbie_bayes.forecast.published.classifier import PublishedPBIEClassifier
@@ -69,16 +69,26 @@ class PublishedTwin(Twin[PublishedPBIEClassifier]):
         said, labels, draws = self.query.said, self.query.labels, self.draws
         yield identity("n_eff", [""], self.estimator.n_eff_, self._model.weight.sum(), np.nan)
         yield from self._compare_base()
-        weights = softmax(self._modes.log_score)
-        closed, found = self.estimator.scenario_weights_, Estimate(weights)
-        yield Comparison("scenario_weight", [*SCENARIOS], "identity", closed, found, 1e-3, True)
+        if self._folds_have_modes:
+            closed, found = (
+                self.estimator.scenario_weights_,
+                Estimate(softmax(self._modes.log_score)),
+            )
+            yield Comparison("scenario_weight", [*SCENARIOS], "identity", closed, found, 1e-3, True)
         yield from self._beta.compare(said, labels)
         p, ok = draws["p_final"].values, self.sampled_well
         at_mode = self._p_final(self._modes)
         yield _at_mode("p_final_at_mode", labels, said["p_final"], at_mode, p, ok)
         yield _plug_in("p_final", labels, said["p_final"], at_mode, estimates.mean(p), p, ok)
-        if self.estimator.use_monte_carlo:
+        if self.estimator.use_monte_carlo and self._folds_have_modes:
             yield from self._compare_phase_seven(at_mode)
+
+    def assumptions(self) -> Iterator[Assumption]:
+        yield from super().assumptions()
+        if not self._folds_have_modes:
+            yield Assumption("weights", "", float(self.synthesis(self.estimator, 1, np.zeros(()))))
+            if self.estimator.use_monte_carlo:
+                yield Assumption("phase_seven", "", 0.0)
 
     def groups(self) -> dict[str, xr.Dataset]:
         """The published `softmax` weights, beside stacking and pseudo-BMA+ by leave-one-out."""
@@ -181,6 +191,19 @@ class PublishedTwin(Twin[PublishedPBIEClassifier]):
         return np.flatnonzero(self._model.weight > NEGLIGIBLE * self._model.weight.max())
 
     @cached_property
+    def _folds(self) -> list[Ints]:
+        """Row i is in fold i mod `cv`."""
+        cv = self.estimator.cv
+        return [self._kept[i::cv] for i in range(min(cv, len(self._kept)))]
+
+    @cached_property
+    def _folds_have_modes(self) -> bool:
+        """Under its flat prior, the intercept has no mode if the other folds lack an outcome."""
+        y, weight = self._model.outcome, self._model.weight
+        mass = np.array([y, 1 - y]) * weight / weight.max()
+        return all(np.delete(mass, fold, axis=1).sum(axis=1).min() > 1e-3 for fold in self._folds)
+
+    @cached_property
     def _subsets(self) -> list[Ints]:
         """Each scenario's columns of the design."""
         slopes = np.arange(1, len(self._model.sd))
@@ -204,14 +227,15 @@ class PublishedTwin(Twin[PublishedPBIEClassifier]):
         return self._at_modes(1.0)
 
     def _at_modes(self, decay_scale: float) -> AtModes:
-        """Phase 5, with row i in fold i mod `cv`, at `decay_scale` times the decay rate."""
+        """Phase 5, at `decay_scale` times the decay rate."""
         model = replace(self._model, weight=self._model.weight**decay_scale)
-        at, y, cv = self._design(self.query.rows), model.outcome, self.estimator.cv
-        logit, log_score = np.empty((len(at), 3)), np.zeros(3)
+        at, y = self._design(self.query.rows), model.outcome
+        logit, scored = np.empty((len(at), 3)), self._folds_have_modes
+        log_score = np.zeros(3) if scored else self.estimator.scenario_log_scores_
         for k, (factor, columns) in enumerate(zip(SCENARIOS.values(), self._subsets, strict=True)):
             scenario = _columns(model, columns)
             logit[:, k] = at[:, columns] @ bayes.find_mode(scenario)
-            for fold in (self._kept[i::cv] for i in range(min(cv, len(self._kept)))):
+            for fold in self._folds if scored else ():
                 others = model.weight.copy()
                 others[fold] = 0
                 held_out = scenario.design[fold] @ bayes.find_mode(replace(scenario, weight=others))
