@@ -177,8 +177,8 @@ VARIANTS = {
     "no drift in any member": (bank, "SPEEDS", bank.SPEEDS[:1]),
     "no drift in the slopes": (bank, "SPEEDS", bank.SPEEDS[bank.SPEEDS[:, 1] == 0]),
     "no refits": (learning, "REFIT_SHARE", 100),
-    "learning rate 0.1": (mixing, "LEARNING_RATE", 0.1),
-    "learning rate 1": (mixing, "LEARNING_RATE", 1.0),
+    "learning rate 0.1": (bank, "LEARNING_RATE", 0.1),
+    "learning rate 1": (bank, "LEARNING_RATE", 1.0),
     "no switching": (mixing, "SWITCH_RATE", 0.0),
     "switch rate 0.01": (mixing, "SWITCH_RATE", 0.01),
 }

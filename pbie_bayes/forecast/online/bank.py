@@ -36,6 +36,9 @@ SPEEDS = np.array(
 FITTED_SHARE = 0.5
 """The prior weight of the fitted model. The filters share the rest equally."""
 
+LEARNING_RATE = 0.5
+"""η of the members' weights. Below 1, several members share the forecast."""
+
 FITTED_IN_INTERVAL = 0.3
 """The fitted model's weight counts this much in the interval, since its own interval allows for no
 drift since the fit. At 1, a 95% interval covers 90% under a slow rotation."""
@@ -173,7 +176,7 @@ class Bank:
             mean, cov, self.steps, earlier, times, at.stamp, at.now, X, time, y, rows["weight"]
         )
         given[:, :, 0] = np.abs(rows["fitted"] + (y - 1))[:, None]
-        follow_record(weights, errors, self.prior, given, y, rows["weight"])
+        follow_record(weights, errors, self.prior, given, y, rows["weight"], LEARNING_RATE)
         now = max(at.now, float(time[-1]))
         return Filters(mean, cov, earlier, times, weights, errors, stamp, now)
 

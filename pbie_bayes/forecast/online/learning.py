@@ -80,7 +80,9 @@ def _hear(model: PBIEClassifier, new: Window, psi: Floats) -> tuple[Window, Floa
         doubts = np.column_stack([standing, 1 - standing, new_errors(len(standing))])
     weights, errors = doubts[:, :2].copy(), doubts[:, 2:].copy()
     given = np.abs(p + (y - 1)[:, None, None]).copy()
-    by_row = np.minimum(2 * follow_record(weights, errors, _EVEN, given, y, new["weight"]), 1)
+    by_row = np.minimum(
+        2 * follow_record(weights, errors, _EVEN, given, y, new["weight"], eta=1.0), 1
+    )
     new = new.assign(standing=by_row, pull=np.abs(fitted[:, None] - p[:, :, 1]))
     return new, by_row[-1].copy(), np.hstack([weights, errors])
 

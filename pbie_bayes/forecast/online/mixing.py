@@ -17,9 +17,6 @@ import numpy as np
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.runner.kernels import kernel
 
-LEARNING_RATE = 0.5
-"""η"""
-
 SWITCH_RATE = 0.001
 """a"""
 
@@ -33,14 +30,20 @@ def new_errors(n_contests: int) -> Floats:
 
 
 def follow_record(
-    weights: Floats, errors: Floats, prior: Floats, given: Floats, y: Floats, row_weights: Floats
+    weights: Floats,
+    errors: Floats,
+    prior: Floats,
+    given: Floats,
+    y: Floats,
+    row_weights: Floats,
+    eta: float,
 ) -> Floats:
     """Update `weights` (contests, rivals) and `errors` in place, row by row.
 
     `given` (rows, contests, rivals) is the probability that each rival gave to the outcome.
     Returns the first rival's weight after each row, as (rows, contests).
     """
-    return _follow(weights, errors, prior, given, y, row_weights, LEARNING_RATE, SWITCH_RATE)
+    return _follow(weights, errors, prior, given, y, row_weights, eta, SWITCH_RATE)
 
 
 @kernel
