@@ -193,14 +193,19 @@ def _stein_control(values: Floats, run: Run) -> Floats:
     """For each element, a series of mean 0 that under a normal posterior is its squared deviation.
 
     By Stein's identity, (aᵀθ)(bᵀ∇ log p) + aᵀb has mean 0 for any a and b. Here a is the element's
-    regression on θ, and b its covariance with θ.
+    regression on θ, and b its covariance with θ. Each half of the draws takes them from the
+    other half, since its own would bias the mean by about (variables ÷ draws).
     """
     position, score = (np.concatenate(part) for part in (run.position, run.score))
     scale = np.maximum(position.std(axis=0), 1e-300)
     position, score = (position - position.mean(axis=0)) / scale, score * scale
     centred = values - values.mean(axis=0)
-    a, b = np.linalg.lstsq(position, centred)[0], position.T @ centred / len(values)
-    return (position @ a) * (score @ b) + (a * b).sum(axis=0)
+    halves, controls = np.array_split(np.arange(len(values)), 2), []
+    for own, other in (halves, halves[::-1]):
+        a = np.linalg.lstsq(position[other], centred[other])[0]
+        b = position[other].T @ centred[other] / len(other)
+        controls.append((position[own] @ a) * (score[own] @ b) + (a * b).sum(axis=0))
+    return np.concatenate(controls)
 
 
 def _unit(reference: Sample, spread: Floats) -> Floats:
