@@ -74,7 +74,7 @@ def figures(parts: xr.Dataset) -> mo.Html:
     """The stages, and what moved the forecast."""
     captions = {
         breakdown.plot_stages: "The probability at each stage, and the range of the last.",
-        breakdown.plot_contributions: "What each feature adds to the log-odds.",
+        breakdown.plot_contributions: "What each column adds to P_final's log-odds.",
     }
     size = (5.4, 2.7)
     return ui.show(*(figure(plot, parts, caption=c, size=size) for plot, c in captions.items()))
@@ -100,7 +100,7 @@ def _published(model: Any, parts: xr.Dataset) -> list[Line]:
     return [
         ("n_eff", "the sum of the decay weights", value("evidence")),
         ("s", "the same sum over the events", value("successes")),
-        ("ψ_base", "σ(intercept + the features' contributions)", value("psi_base")),
+        ("ψ_base", "the base learner's forecast, σ(β̂ᵀx)", value("psi_base")),
         ("σ_U", "a setting", model.sigma_u * model.use_uncertainty),
         ("ψ_adj", "ψ_base − σ_U √(ψ_base (1 − ψ_base) / n_eff); not used below", value("psi_adj")),
         ("δ_max", "a setting", model.delta_max),
