@@ -1,8 +1,9 @@
 """Coverage and interval scores on one feature, beside the conformal libraries.
 
-python analyses/intervals_one_feature.py DATA [--splits 10] [--slow-splits 0] [--cache DIR]
+python analyses/intervals_one_feature.py DATA [--splits 10] [--all-peers] [--cache DIR]
 
-DATA is the folder with tables.json. The peers take a few minutes; `--cache` keeps their scores.
+DATA is the folder with tables.json. `--all-peers` adds MAPIE, crepes and crpsconfreg, which
+take many minutes; `--cache` keeps the peers' scores.
 """
 
 import argparse
@@ -48,16 +49,13 @@ def print_coverage(tables, splits):
     print_table(rows.map("{:.1%}".format), "Coverage")
 
 
-def print_ratios(tables, args, slow_splits):
+def print_ratios(tables, args):
     runs = [run(method, tables, args.splits) for method in (bagged, one_partition)]
-    methods = peers.quantile_forests, peers.mapie, peers.crepes
+    methods = [peers.quantile_forests]
+    methods += [peers.mapie, peers.crepes, peers.crpsconfreg] * args.all_peers
     runs += [run(method, tables, args.splits, args.cache) for method in methods]
-    runs.append(run(peers.crpsconfreg, tables, slow_splits, args.cache))
     scores = pd.concat(runs)
     found = ratios(scores, "bagged")
-    found = found.drop(columns=[name for name in found if name.startswith("crepes")]).assign(
-        **{"crepes, best of four": found.filter(like="crepes").max(axis=1)}
-    )
     found.loc["geometric mean"] = geometric_mean(found)
     print_table(found.map("{:.3f}".format), "Bagged score ÷")
     print("Mean coverage:", scores.groupby("method").coverage.mean().round(3).to_dict())
@@ -69,16 +67,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--splits", type=int, default=10)
-    parser.add_argument("--slow-splits", type=int, default=0, help="splits for crpsconfreg")
+    parser.add_argument("--all-peers", action="store_true")
     parser.add_argument("--cache")
     args = parser.parse_args()
     logging.disable(logging.WARNING)  # MAPIE logs every crossed pair of quantiles
     listed = interval_data.listed(args.data)
     print_coverage([*listed, *GENERATORS], args.splits)
-    print_ratios(listed, args, args.slow_splits)
+    print_ratios(listed, args)
     print("Tables on which nothing was chosen:\n")
     print_coverage(interval_data.UNSEEN, args.splits)
-    print_ratios(interval_data.UNSEEN, args, 0)
+    print_ratios(interval_data.UNSEEN, args)
 
 
 if __name__ == "__main__":

@@ -81,7 +81,7 @@ def row_order(rows: Records, y: Floats) -> Ints:
     if is_one_column(rows) and rows.time is None and rows.group is None:
         return canonical_order(np.nan_to_num(rows.numbers[:, 0]), y)
     described = cells(rows)
-    mix = np.random.default_rng(0).standard_normal(described.shape[1])
+    mix = np.random.default_rng(0).standard_normal(described.shape[1:])
     hashes = pd.util.hash_array(described.ravel() + 0.0).reshape(described.shape) >> np.uint64(11)
     return canonical_order(Linear(0.0, mix).predict(hashes.astype(float)), y)
 

@@ -53,8 +53,8 @@ def held_out_rows(
     """Repeat the whole fit on each split, and score its test rows. `row` is their place in X."""
     if len(data.y) < LEAST_ROWS or not splits:
         raise InputError(f"{len(data.y)} rows are too few to hold any out: {LEAST_ROWS} are needed")
-    forward, scores = splits.target == "later times", []
-    template = clone(model)
+    forward, template = splits.target == "later times", clone(model)
+    scores: list[xr.Dataset] = []
     if isinstance(template.get_params()["cv"], list):  # row numbers, which hold for all rows alone
         template.set_params(cv="auto")
     for train, test in splits:

@@ -115,7 +115,7 @@ def _other_targets(result: xr.DataTree, level: float) -> list[Verdict]:
     if "other_targets" not in result.children:
         return []
     found = []
-    for target in result["other_targets"]["target"].values:
+    for target in result["other_targets"].to_dataset()["target"].values:
         scores = result["other_targets"].to_dataset().sel(target=target)
         column = quote(scores["column"].item())
         if target == "later times":

@@ -72,3 +72,15 @@ def test_the_blend_follows_lines_and_bends_and_knows_its_error(signal, most):
     error = np.mean((blend.predict(X[250:]) - y[250:]) ** 2)
     assert error < most
     assert np.mean((held_out - y[:250]) ** 2) == pytest.approx(error, rel=0.4)
+
+
+def test_the_blend_does_not_learn_groups_by_heart():
+    """Every row of a group has one x and one y, and x says nothing about a new group."""
+    groups = np.arange(160) % 40
+    rows = Cases(X[groups], NOISE[groups], NOISE[groups], np.ones(160), groups, None, None)
+    errors = [
+        np.std(Blend.fit(given, np.arange(4), np.random.default_rng(0))[1] - rows.y) / rows.y.std()
+        for given in (rows, cases(rows.inputs, rows.y))
+    ]
+    assert errors[0] > 0.85
+    assert errors[1] < 0.3

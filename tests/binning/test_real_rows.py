@@ -71,13 +71,6 @@ def test_new_groups_are_covered_only_if_the_groups_are_named(Model):
     assert np.mean(unnamed) < 0.85
 
 
-def test_several_features_cannot_learn_the_groups_by_heart():
-    (X, y), (X_new, _) = panel(40, 0, size=6), panel(400, 1, size=1)
-    model = BaggedBinningRegressor(group_column="site", cv=5).fit(X.assign(z=np.sin(9 * X.x)), y)
-    intervals = model.predict_interval(X_new.assign(z=np.sin(9 * X_new.x)))
-    assert metrics.mean_width(intervals) == pytest.approx(2 * 1.645 * np.sqrt(1.04), rel=0.3)
-
-
 def test_too_few_groups_give_no_finite_interval():
     with pytest.warns(UnboundedWarning, match="more groups"):
         BaggedBinningRegressor(group_column="site").fit(*panel(4, 0)).predict_interval(

@@ -88,7 +88,7 @@ class Calibration:
         if self.tightening is not None:
             level = 1 - MOST_TIGHTENED * (1 - level)
         count = int(needed_count(level, len(self.depths), self.own))
-        n_folds = np.count_nonzero(np.diff(self.folds))
+        n_folds = int(np.count_nonzero(np.diff(self.folds)))
         if count == 0 or self.units == 0:
             return float(count == 0)
         r = (count - 1) / self.per_unit

@@ -6,7 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from pbie_bayes.binning.base import Frame
+from pbie_bayes.binning.features import cells, row_order
 from pbie_bayes.inputs.arrays import Bools, Floats, Ints
+from pbie_bayes.inputs.records import Records
+from pbie_bayes.inputs.repeats import repeated_rows
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,9 @@ class Cases:
         if not np.ptp(self.weights):
             return np.arange(len(self))
         ordered = np.sort(self.weights)[::-1]
-        certain = max(np.cumsum(ordered).searchsorted(0.1 * ordered.sum()), min(len(self), 20) - 1)
+        certain = max(
+            int(np.cumsum(ordered).searchsorted(0.1 * ordered.sum())), min(len(self), 20) - 1
+        )
         return np.flatnonzero(rng.random(len(self)) * ordered[certain] < self.weights)
 
     def design_effect(self, x: Floats, residuals: Floats) -> float:
@@ -75,3 +80,19 @@ def within_correlation(values: Floats, groups: Ints) -> float:
         return 0.0
     products = np.square(np.bincount(groups, centred)).sum() - squares
     return float(np.clip(products / pairs / (squares / len(values)), 0, 1))
+
+
+def distinct_rows(rows: Records, y: Floats, weights: Floats) -> tuple[Ints, Floats]:
+    """One copy of each row with any weight, in an order of their own, and the copies' total weight.
+
+    With a time column the order is that of time.
+    """
+    kept = np.flatnonzero(weights > 0)
+    units, totals = repeated_rows(cells(rows)[kept], y[kept]), weights[kept]
+    if units.max() + 1 < len(kept):
+        kept, totals = kept[np.unique(units, return_index=True)[1]], np.bincount(units, totals)
+    order = np.argsort(totals, kind="stable")
+    order = order[row_order(rows.take(kept[order]), y[kept[order]])]
+    if rows.time is not None:
+        order = order[np.argsort(rows.time[kept[order]], kind="stable")]
+    return kept[order], totals[order] / totals.min()

@@ -60,7 +60,7 @@ def deal(units: Ints, strata: Ints, n_folds: int, equal: bool, rng: np.random.Ge
 
     With `equal`, few units make at least `n_folds` folds of one size. Those left over always train.
     """
-    n_units = units.max() + 1
+    n_units = int(units.max()) + 1
     if equal and n_units < FEW_UNITS and not strata.any():
         size = max(1, n_units // n_folds)
         fold, n_folds = (rng.permutation(n_units) // size)[units], n_units // size

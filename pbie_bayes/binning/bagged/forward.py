@@ -80,11 +80,8 @@ def forward_calibrate(
     A `half_life` of None is chosen here.
     """
     assert cases.time is not None
-    cases, time, seeds = (
-        replace(cases, groups=None),
-        cases.time,
-        rng.integers(2**31, size=len(cuts)).tolist(),
-    )
+    time, seeds = cases.time, rng.integers(2**31, size=len(cuts)).tolist()
+    cases = replace(cases, groups=None)
     plan = _choose_plan(cases, cuts, half_life, baseline=cases.frame is None)
 
     def fit(k: int) -> tuple[Member, Floats, Floats, Path]:

@@ -113,7 +113,8 @@ class Member:
     def from_state(cls, state: State) -> Self:
         """The inverse of `to_state`."""
         axis = Blend.from_state(state["axis"]) if isinstance(state["axis"], dict) else state["axis"]
-        return cls(**state | {"axis": axis, "spread": Spread(**state["spread"])})
+        parts: State = {"axis": axis, "spread": Spread(**state["spread"])}
+        return cls(**state | parts)
 
 
 def _fit_axis(

@@ -104,7 +104,8 @@ class Predictive:
         return p
 
     def sets(self, level: float) -> list[Floats]:
-        tables, support, sets = self.tables, self.tables.support, {}
+        tables, support = self.tables, self.tables.support
+        sets: dict[int, Floats] = {}
         for rows, scores in self._by_stratum():
             found = density_sets(
                 tables.table, tables.density_levels, self.located[rows], scores, level

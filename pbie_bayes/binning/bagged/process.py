@@ -134,9 +134,8 @@ class Process:
     @classmethod
     def from_state(cls, state: State) -> Self:
         """The inverse of `asdict`."""
-        return cls(
-            **state | {"power": Power(**state["power"]), "linear": Linear(**state["linear"])}
-        )
+        parts: State = {"power": Power(**state["power"]), "linear": Linear(**state["linear"])}
+        return cls(**state | parts)
 
 
 def _climb(cases: Cases, columns: Ints, z: Floats) -> tuple[Floats, Floats, float, float]:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from pbie_bayes.binning.bagged.blend import Blend, Logarithms
 from pbie_bayes.binning.bagged.calibration import Calibration
-from pbie_bayes.binning.bagged.cases import Cases
+from pbie_bayes.binning.bagged.cases import Cases, distinct_rows
 from pbie_bayes.binning.bagged.drift import Drift
 from pbie_bayes.binning.bagged.folds import Targets, cross_calibrate, deal, follow
 from pbie_bayes.binning.bagged.forward import forward_calibrate, origins
@@ -20,11 +20,10 @@ from pbie_bayes.binning.bagged.predictive import Predictive, Tables
 from pbie_bayes.binning.bagged.support import Support
 from pbie_bayes.binning.bagged.wrapping import Regressor, Wrapped
 from pbie_bayes.binning.base import Bounds, ConformalRegressor, Distribution, Frame
-from pbie_bayes.binning.features import Features, cells, row_order
+from pbie_bayes.binning.features import Features
 from pbie_bayes.inputs.arrays import Bools, Floats, Ints, State
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.records import Records
-from pbie_bayes.inputs.repeats import repeated_rows
 from pbie_bayes.inputs.roles import Column
 from pbie_bayes.inputs.schema import Schema
 from pbie_bayes.inputs.settings import Seed, as_count, as_real, as_rng
@@ -167,7 +166,7 @@ class BaggedBinningRegressor(ConformalRegressor):
         self, rows: Records, y: Floats, weights: Floats | None = None, frame: Frame = None
     ) -> None:
         n_rows, rng = len(y), as_rng(self.random_state)
-        kept, weights = _distinct_rows(rows, y, np.ones(n_rows) if weights is None else weights)
+        kept, weights = distinct_rows(rows, y, np.ones(n_rows) if weights is None else weights)
         self._begin(rows.schema, y[kept], 5)
         given = []
         if isinstance(self.cv, Splitter | Iterable) and not isinstance(self.cv, str):
@@ -315,19 +314,3 @@ class BaggedBinningRegressor(ConformalRegressor):
         members = [Member.from_state(member) for member in state["members"]]
         calibrations = [Calibration(**calibration) for calibration in state["calibrations"]]
         self._assemble(members, calibrations, Support(**state["support"]), state["n_distinct"])
-
-
-def _distinct_rows(rows: Records, y: Floats, weights: Floats) -> tuple[Ints, Floats]:
-    """One copy of each row with any weight, in an order of their own, and the copies' total weight.
-
-    With a time column the order is that of time.
-    """
-    kept = np.flatnonzero(weights > 0)
-    units, totals = repeated_rows(cells(rows)[kept], y[kept]), weights[kept]
-    if units.max() + 1 < len(kept):
-        kept, totals = kept[np.unique(units, return_index=True)[1]], np.bincount(units, totals)
-    order = np.argsort(totals, kind="stable")
-    order = order[row_order(rows.take(kept[order]), y[kept[order]])]
-    if rows.time is not None:
-        order = order[np.argsort(rows.time[kept[order]], kind="stable")]
-    return kept[order], totals[order] / totals.min()

@@ -62,7 +62,7 @@ class Support:
         below, above = np.r_[gaps[0], gaps] / 2, np.r_[gaps, gaps[-1]] / 2
 
         heavy, extra = counts >= max(5, ATOM * n), np.zeros(len(values))
-        for k in np.flatnonzero(heavy):
+        for k in np.flatnonzero(heavy).tolist():
             width, cell = _even_width(values, counts, k), step + below[k] + above[k]
             extra[k] = width - cell if width > 2 * cell else 0.0
         if heavy[0] and 2 * counts[0] >= counts[1]:

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pbie_bayes.binning.base import Bounds, ConformalRegressor, Frame, as_points
-from pbie_bayes.binning.features import Features, cells, responses, row_order
+from pbie_bayes.binning.features import Features, responses, row_order
 from pbie_bayes.binning.partition import crps_score
 from pbie_bayes.binning.partition.bins import Bins
 from pbie_bayes.binning.partition.knn_score import choose_neighbours
 from pbie_bayes.binning.partition.predictive import BinPredictive
+from pbie_bayes.binning.partition.rows import first_half, one_of_each_unit, rarest_share
 from pbie_bayes.binning.partition.selection import (
     MAX_BINS,
     Partition,
@@ -22,12 +23,11 @@ from pbie_bayes.binning.partition.selection import (
 )
 from pbie_bayes.binning.ridge import Linear, fit_ridge
 from pbie_bayes.binning.sets import needed_rows
-from pbie_bayes.inputs.arrays import Bools, Floats, Ints, State
+from pbie_bayes.inputs.arrays import Floats, Ints, State
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.records import Records
 from pbie_bayes.inputs.roles import Column
 from pbie_bayes.inputs.settings import Seed, as_choice, as_count, as_rng
-from pbie_bayes.inputs.splits import independent_units
 
 FIRST_MAX_BINS = 20
 """Where `max_bins` is "auto", the search starts with this many."""
@@ -217,15 +217,15 @@ class BinningRegressor(ConformalRegressor):
         self._begin(rows.schema, y, 2)
         n_rows, rng, order = len(y), as_rng(self.random_state), row_order(rows, y)
         rows, y = rows.take(order), y[order]
-        kept = _one_of_each_unit(rows, y, rng)
+        kept = one_of_each_unit(rows, y, rng)
         self.features_, features = Features.learn(rows)
         rows, features, y = rows.take(kept), features[kept], y[kept]
 
         fits = calibrates = np.arange(len(y))
-        rarest = _rarest_share(rows)
+        rarest = rarest_share(rows)
         cuts, tunes_k = self._choices(len(y), rarest)
         if self.calibration == "split" and (cuts or tunes_k or rows.time is not None):
-            half = _first_half(rows, rng)
+            half = first_half(rows, rng)
             fits, calibrates = fits[half], fits[~half]
         self.axis_ = None if self.features_.is_axis else fit_ridge(features[fits], y[fits])[0]
         x = self._axis(rows)
@@ -333,27 +333,3 @@ class BinningRegressor(ConformalRegressor):
         self.filled_ = state["filled"] and Bins(**state["filled"])
         self.n_neighbors_ = state["n_neighbors"]
         self.reaches_ = crps_score.reaches(self.calibration_.responses, self.calibration_.offsets)
-
-
-def _one_of_each_unit(rows: Records, y: Floats, rng: np.random.Generator) -> Ints:
-    """A random row of each group, or of each set of copies. These are independent."""
-    units = independent_units(cells(rows), y, rows.group if rows.time is None else None)
-    if units.max() == len(y) - 1:
-        return np.arange(len(y))
-    if units.max() == 0:
-        raise InputError("every row is in one group, and at least 2 groups are needed")
-    order = np.arange(len(y)) if rows.group is None else rng.permutation(len(y))
-    return np.sort(order[np.unique(units[order], return_index=True)[1]])
-
-
-def _rarest_share(rows: Records) -> float:
-    if rows.strata is None:
-        return 1.0
-    return float(np.unique(rows.strata, return_counts=True)[1].min() / len(rows))
-
-
-def _first_half(rows: Records, rng: np.random.Generator) -> Bools:
-    """The rows that choose the partition: the earlier half, or a random one."""
-    if rows.time is None:
-        return rng.permutation(len(rows)) < len(rows) // 2
-    return np.argsort(np.argsort(rows.time, kind="stable")) < len(rows) // 2
