@@ -53,6 +53,15 @@ def test_the_error_falls_with_the_rows_however_short_the_record(reports, rng):
     assert model.kappa_ <= 10 + reports**2
 
 
+def test_a_newcomer_does_not_borrow_the_record_of_a_panel(rng):
+    (X, y, _), (new, _, _) = with_a_biased_expert(2000, rng), with_a_biased_expert(100, rng)
+    X["newcomer"] = np.where(X.index < 3, 0.7, np.nan)
+    model = PBIEClassifier(expert_column=["expert", "newcomer"]).fit(X, y)
+    low, high = (forecast(model, new.assign(newcomer=said)) for said in (0.01, 0.99))
+    np.testing.assert_array_equal(low, high)
+    assert "“newcomer” has too short a record" in model.summary()
+
+
 def test_lambda_discounts_the_expert(rng, monkeypatch):
     X, y, p = with_a_biased_expert(300, rng)
     X = X.drop(columns="a").assign(expert=p)

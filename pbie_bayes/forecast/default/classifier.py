@@ -313,6 +313,11 @@ class PBIEClassifier(StackLearner):
                 f"With no record, the expert is taken at face value, worth {self.kappa:g} rows."
             ]
         lines = summary.describe_panel(self.panel_, self._recorded_experts())
+        lines += [
+            f"“{field.name}” has too short a record, and counts only where the others are silent."
+            for field in self.schema_.experts
+            if field.name not in self._recorded_experts()
+        ]
         if self.expert_half_life_ not in (None, self.half_life_):
             lines.append(f"The record changes: half-life {self._duration(self.expert_half_life_)}.")
         return lines

@@ -188,7 +188,10 @@ class StackLearner(PBIEForecaster):
             )
         half_lives = self.expert_half_life_, shorter(self.expert_half_life_, self.half_life_)
         record = Record(data, reports, psi, evidence, self.kappa, margin, *half_lives)
-        self.panel_, mu, p = record.learn(np.flatnonzero(given.any(axis=0)))
+        # Beside a long record, a very short one would be trusted as much: it counts as none.
+        lengths = data.counts @ given
+        recorded = (lengths > 0) & (self.kappa + lengths**2 >= lengths.max())
+        self.panel_, mu, p = record.learn(np.flatnonzero(recorded))
         return mu, p
 
     def _track(self, data: TrainingRows, merged: Merged, mu: Floats) -> TrackRecord:
