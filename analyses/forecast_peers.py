@@ -68,10 +68,10 @@ def simulated_expert(expert, seed, n_new):
 
 def given_columns(rows):
     """P(y = 1 | the columns). For the private expert, it averages over what their report hides."""
-    if rows.world.expert != "private":
+    if rows.population.expert != "private":
         return rows.p_true
     z, said = np.linspace(-4, 4, 161) * PRIVATE_SD, rows.X[["expert"]].to_numpy()
-    error = norm(expit(z), rows.world.expert_noise)
+    error = norm(expit(z), rows.population.expert_noise)
     mass = np.select([said == 0, said == 1], [error.cdf(0), error.sf(1)], error.pdf(said))
     mass *= norm.pdf(z, 0, PRIVATE_SD)
     seen = rows.X.filter(regex="^x").to_numpy() @ rows.beta

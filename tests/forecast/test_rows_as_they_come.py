@@ -120,6 +120,20 @@ def test_interactions_are_followed_and_stored(log_odds, error, rng, tmp_path):
     np.testing.assert_array_equal(forecast(load(tmp_path / "model.nc"), new), forecast(model, new))
 
 
+def test_trees_on_pure_noise_do_not_flatter_the_held_out_score():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X, y = rng.exponential(size=(160, 12)), rng.random(160) < 0.5
+        model = PBIEClassifier().fit(X, y)
+        slopes = [
+            0.8 + member.posterior.mean[-3:].sum()
+            for member in model.stack_.members
+            if member.name == "interactions"
+        ]
+        assert min(slopes, default=1) > 0
+        assert np.mean((model.held_out_["p_final"] - y) ** 2) > 0.22
+
+
 def test_silence_is_information(rng):
     x = rng.normal(size=4000)
     p = expit(-1 + x / 2 + 2 * rng.normal(size=4000))

@@ -135,8 +135,9 @@ class StackLearner(PBIEForecaster):
             distinct, y, merged, inputs, layout.sizes, self.t_query_, self.tuning
         )
         if self.trees_:
-            member = self.stack_.members[self.stack_.names.index("interactions")]
-            assert isinstance(member, Member)
+            member = next(
+                m for m in self.stack_.members if isinstance(m, Member) and m.model.offset
+            )
             held_out = scenarios.grow_trees(data, member.model.weighting)[1]
             data = replace(data, inputs=data.inputs | held_out)
         return merged, data

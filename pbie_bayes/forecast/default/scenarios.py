@@ -129,7 +129,18 @@ def _fit_with_trees(
     joint = replace(additive, terms=terms, offset="trees' guess", doubt=doubt)
     recalibration = Intercept(tuning.turn_scale), Columns(tuning.turn_scale, "mean forest")
     forest = replace(joint, terms=recalibration, offset="mean forest")
-    return [data.fit("interactions", joint), data.fit("forest", forest)], ensembles
+    fitted = [data.fit("interactions", joint), data.fit("forest", forest)]
+    # A row's held-out value rests on the other rows' outcomes, and theirs on its own. A negative
+    # slope on the trees would exploit that, and score well without forecasting anything.
+    kept = [each for each in fitted if _slope_on_trees(each.member, len(ensembles)) > 0]
+    return kept, ensembles if kept else ()
+
+
+def _slope_on_trees(member: Member, n_ensembles: int) -> float:
+    """The rise in a member's log-odds when those of every ensemble rise by 1."""
+    model, rise = member.model, tree_inputs([np.ones(1)] * n_ensembles)
+    basis = model.terms[-1].basis(rise)[0]
+    return float(rise[str(model.offset)][0] + basis @ member.posterior.mean[-len(basis) :])
 
 
 def grow_trees(
