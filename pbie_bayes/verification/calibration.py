@@ -15,6 +15,7 @@ test quantities shapes sensitivity. Bayesian Analysis.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -102,11 +103,15 @@ def _simulations(
     """The true values, the data and the model of each simulation."""
     if pair.generate is not None:
         for _ in range(n):
-            truth, data = pair.call("generate", rng, **settings)
-            target = read_model(pair.call("model", data))
-            if missing := [name for name in target.inputs if name not in truth]:
-                raise InputError(f"generate() gives no true value of {quote(missing[0])}")
-            yield {name: np.asarray(value)[None] for name, value in truth.items()}, data, target
+            match pair.call("generate", rng, **settings):
+                case (Mapping() as truth, data):
+                    target = read_model(pair.call("model", data))
+                case _:
+                    raise InputError("generate() must return a dict of true values, and the data")
+            for name, shape in target.shapes.items():
+                if name not in truth or np.size(truth[name]) != np.prod(shape):
+                    raise InputError(f"generate() must give {quote(name)} a value of shape {shape}")
+            yield {k: np.reshape(truth[k], (1, *s)) for k, s in target.shapes.items()}, data, target
         return
     data = pair.call("simulate", rng, **settings)
     target = read_model(pair.call("model", data))
@@ -123,7 +128,56 @@ def _simulations(
         drawn = target.draw(model.basic_RVs, n, rng)
     except (NotImplementedError, ValueError) as error:
         raise InputError(f"the model's prior cannot be drawn from: {advice}") from error
+    first = with_arrays(data, {place: drawn[name][0] for name, place in places.items()})
+    if not _same(*(_simulated(pair, given) for given in (data, first))):
+        raise InputError(f"the model's prior or predictors depend on what it observes: {advice}")
+    if derived := _derived_entry(pair, settings, data, target, [*places.values()], rng):
+        raise InputError(f"the closed form reads {quote(derived)} and the model does not: {advice}")
     for k in range(n):
         new = with_arrays(data, {place: drawn[name][k] for name, place in places.items()})
         truth = {name: drawn[name][k : k + 1] for name in target.inputs}
         yield truth, new, read_model(pair.call("model", new))
+
+
+def _derived_entry(
+    pair: Pair,
+    settings: Mapping[str, Any],
+    data: Any,
+    target: Density,
+    observed: list[str],
+    rng: np.random.Generator,
+) -> str | None:
+    """An entry, such as a total, that would go stale when the observed ones are drawn anew.
+
+    It changes from one data set to the next, and it moves the closed form but not the model.
+    """
+
+    def claimed(given: Any) -> Points:
+        form = read_closed_form(pair.call("closed_form", given), target)[0]
+        if isinstance(form, Moments):
+            return {name: np.r_[mean, form.sd[name]] for name, mean in form.mean.items()}
+        return form.points if isinstance(form, Draws) else form.draw(2, np.random.default_rng(0))
+
+    others = [dict(arrays_in(pair.call("simulate", rng, **settings))) for _ in range(3)]
+    for key, array in arrays_in(data):
+        values = [o[key] for o in others if key in o and o[key].shape == array.shape]
+        values = [value for value in values if not np.array_equal(value, array)]
+        if key in observed or not values:
+            continue
+        swapped = with_arrays(data, {key: values[0]})
+        with suppress(InputError):  # the entry does not fit these data, so the model reads it
+            if _same(_simulated(pair, data), _simulated(pair, swapped)):
+                usual = claimed(data)
+                if _same(usual, claimed(data)) and not _same(usual, claimed(swapped)):
+                    return key
+    return None
+
+
+def _simulated(pair: Pair, data: Any) -> Points:
+    """Draws of all the model's variables, always from one seed."""
+    target = read_model(pair.call("model", data))
+    return target.draw(target.model.basic_RVs, 4, np.random.default_rng(0))
+
+
+def _same(first: Points, second: Points) -> bool:
+    return all(np.array_equal(v, second.get(n, ()), equal_nan=True) for n, v in first.items())

@@ -16,7 +16,7 @@ from pbie_bayes.inputs.errors import InputError, listing
 from pbie_bayes.inputs.settings import Seed, as_choice, as_count, as_real, as_rng
 from pbie_bayes.results.tree import new_result
 from pbie_bayes.verification.density import Density, Points, Shapes, count, take
-from pbie_bayes.verification.distributions import Distribution
+from pbie_bayes.verification.distributions import Distribution, Independent
 from pbie_bayes.verification.forms import ClosedForm, Draws, Moments, read_closed_form, read_model
 from pbie_bayes.verification.identity import Identity, check_identity
 from pbie_bayes.verification.reference import ReferenceSampler, as_dataset
@@ -195,6 +195,8 @@ def describe(
         attrs["pareto_k"] = k = pareto_k(target, form, rng)
         can = "can" if k < 0.7 else "cannot"
         notes.append(f"Pareto k is {k:.2f}, so importance weights {can} correct the closed form.")
+    if isinstance(form, Independent) and sampled and any("correlation" in line for line in lines):
+        notes.append("Separate distributions claim independence: give draws, or their moments.")
     if unchecked := [name for name in target.inputs if name not in checked.shapes]:
         notes.append(f"The closed form says nothing of {listing(unchecked)}.")
     if len(lines) > FINDINGS_SHOWN:

@@ -15,11 +15,13 @@ from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.utils import replace_rvs_by_values
 from pytensor.compile.mode import Mode
 from pytensor.graph.basic import Variable
-from pytensor.graph.replace import vectorize_graph
+from pytensor.graph.replace import graph_replace, vectorize_graph
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.traversal import ancestors, graph_inputs
+from pytensor.tensor.random.type import RandomType
 
 from pbie_bayes.inputs.arrays import Floats
+from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.verification.folding import fold
 
 type Points = dict[str, np.ndarray]
@@ -50,9 +52,12 @@ class Function:
         largest = max((math.prod(n or 1 for n in t.shape) for t in computed), default=1)
         self.names, self.step = [*inputs], max(CHUNK // largest, 1)
         self.ranks = [output.ndim for output in outputs]
-        self.function = pytensor.function(
-            [*many.values()], vectorize_graph(outputs, many), mode=mode, on_unused_input="ignore"
-        )
+        if any(hasattr(v.type, "format") for v in ancestors(outputs)):  # sparse: a point at a time
+            self.step = 1
+            outputs = graph_replace(outputs, {v: many[v][0] for v in many}, strict=False)
+        else:
+            outputs = vectorize_graph(outputs, many)
+        self.function = pytensor.function([*many.values()], outputs, mode, on_unused_input="ignore")
 
     def __call__(self, points: Points) -> list[np.ndarray]:
         chunks = []
@@ -87,8 +92,18 @@ class Density:
         return {name: np.asarray(value)[None] for name, value in point.items()}
 
     def __call__(self, points: Points) -> tuple[Floats, Floats]:
-        """The log density, and the sum of its terms' sizes, on which its rounding depends."""
-        total, size = self._log_density(points)
+        """The log density, and the sum of its terms' sizes, on which its rounding depends.
+
+        Both are NaN at a point where the model cannot be computed.
+        """
+        function = self._log_density
+        try:
+            total, size = function(points)
+        except (ArithmeticError, IndexError, ValueError):  # such as an index outside its range
+            if (n := count(points)) == 1:
+                return np.full(1, np.nan), np.full(1, np.nan)
+            halves = (self(take(points, half)) for half in np.array_split(np.arange(n), 2))
+            total, size = np.hstack([*halves])
         return total, size
 
     def function(self, expressions: Sequence[Variable]) -> Function:
@@ -102,23 +117,31 @@ class Density:
 
     def draw(self, variables: Sequence[Variable], n: int, rng: np.random.Generator) -> Points:
         """Forward draws, which ignore the data and any Potential."""
+        outputs = fold(variables, {})
+        # New generators for each draw: PyMC cannot advance one that folding has left two readers.
+        seeds = {v: v.type() for v in graph_inputs(outputs) if isinstance(v.type, RandomType)}
+        function = pytensor.function([*seeds.values()], outputs, givens=seeds, mode=AS_WRITTEN)
         with np.errstate(all="ignore"):
-            draws = pm.draw(fold(variables, {}), n, random_seed=rng, mode=AS_WRITTEN)
+            draws = zip(*(function(*rng.spawn(len(seeds))) for _ in range(n)), strict=True)
         return {var.name: np.asarray(d) for var, d in zip(variables, draws, strict=True)}
 
     @cached_property
     def _terms(self) -> list[Variable]:
         model = self.model
         values = model.rvs_to_values | {model[name]: v for name, v in self.inputs.items()}
-        terms = transformed_conditional_logp(
-            model.basic_RVs, rvs_to_values=values, rvs_to_transforms={}
-        )
+        try:
+            terms = transformed_conditional_logp(
+                model.basic_RVs, rvs_to_values=values, rvs_to_transforms={}
+            )
+        except (NotImplementedError, RuntimeError) as error:
+            reason = str(error).partition("\n")[0]
+            raise InputError(f"PyMC cannot derive the density: {reason}") from error
         return [*terms, *self._of_inputs(model.potentials)]
 
     @cached_property
     def _log_density(self) -> Function:
         terms = [pt.as_tensor(term, allow_xtensor_conversion=True) for term in self._terms]
-        total = pt.add(0.0, *(term.sum() for term in terms))
+        total = sum(term.sum() for term in terms)
         # A transform that the user chose, such as `ordered`, is a constraint that no term states.
         for name, value in self.inputs.items():
             rv = self.model[name]
@@ -126,7 +149,7 @@ class Density:
                 (free,) = self._of_inputs([transform.forward(value, *rv.owner.inputs)])
                 free = pt.as_tensor(free, allow_xtensor_conversion=True)
                 total = pt.switch(pt.isnan(free).any(), -np.inf, total)
-        size = pt.add(0.0, *(abs(term).sum() for term in terms))
+        size = sum(abs(term).sum() for term in terms)
         return Function(self.inputs, self.shapes, [total, size], self.mode)
 
     def _of_inputs(self, expressions: Sequence[Variable]) -> list[Variable]:

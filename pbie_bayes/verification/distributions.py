@@ -97,9 +97,11 @@ class Independent(Distribution):
                     f"the closed form of {quote(name)} is a {type(part).__name__}: give a SciPy "
                     "distribution for every variable, or {'mean': m, 'sd': s} for every one"
                 )
-            if callable(part):
+            # One that the user built, such as rv_discrete(values=...), may have none to give.
+            if callable(part) and (getattr(part, "numargs", 1) or hasattr(stats, part.name)):
                 raise InputError(f"give the distribution of {quote(name)} its parameters")
-        self.parts, self.shapes = given, shapes
+        self.parts = {name: part() if callable(part) else part for name, part in given.items()}
+        self.shapes = shapes
         self.discrete = {name for name, part in given.items() if _is_discrete(part)}
 
     def draw(self, n: int, rng: np.random.Generator) -> Points:
@@ -110,12 +112,18 @@ class Independent(Distribution):
                 if not hasattr(part, "rvs"):
                     values = part.sample(n, rng=rng)
                 else:
-                    values = part.rvs(size=(n, *_own_shape(part)), random_state=rng)
+                    own = _own_shape(part)
+                    values = part.rvs(size=(n, *own) if own else n, random_state=rng)
             except ValueError:
                 raise InputError(
                     f"a parameter of the distribution of {quote(name)} is NaN or out of its range"
                 ) from None
-            points[name] = self.checked(name, values, shape)
+            if hasattr(part, "cov_object") and part.cov_object.rank < part.dim:
+                # SciPy's draws stray from a singular normal's plane by 1e-8, and PyMC allows less.
+                axes = np.linalg.eigh(part.cov)[1][:, part.dim - part.cov_object.rank :]
+                values = part.mean + (values - part.mean) @ axes @ axes.T
+            values = self.checked(name, values, shape)
+            points[name] = values.astype(int) if name in self.discrete else values
         return points
 
     def has_density_over(self, names: set[str]) -> bool:
@@ -149,11 +157,13 @@ class Independent(Distribution):
                 make, family = part.dist, part.dist.name
                 keys = [*(make.shapes or "").replace(",", " ").split(), "loc", "scale"]
                 given = dict(zip(keys, part.args, strict=False)) | part.kwds
+                if hasattr(make, "pdf") and np.isinf(make.b):  # the slip may be to leave it out
+                    given.setdefault("scale", 1)
             else:
                 continue
             parameters = {key: np.asarray(value, dtype=float)[None] for key, value in given.items()}
             factors.append(Factor(name, family, parameters, partial(evaluate, make, values)))
-        return factors
+        return [factor for factor in factors if factor.parameters]
 
 
 class Joint(Distribution):
@@ -217,7 +227,7 @@ def _own_shape(part: Any) -> tuple[int, ...]:
 def _is_discrete(part: Any) -> bool:
     # SciPy's frozen distributions have either method, and its newer random variables have both.
     if hasattr(part, "logpmf") and hasattr(part, "logpdf"):
-        return bool(np.all(np.asarray(part.pmf(part.median())) > 0))
+        return any(kind.__name__ == "DiscreteDistribution" for kind in type(part).__mro__)
     return hasattr(part, "logpmf")
 
 

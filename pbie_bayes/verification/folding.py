@@ -12,12 +12,14 @@ import pytensor.tensor as pt
 from pymc.logprob.utils import CheckParameterValue
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.conditional.op import IfElse
 from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.op import HasInnerGraph
+from pytensor.graph.replace import graph_replace
 from pytensor.graph.rewriting.utils import rewrite_graph
-from pytensor.graph.traversal import ancestors, toposort
+from pytensor.graph.traversal import ancestors, graph_inputs, toposort
 from pytensor.tensor.shape import Shape
-from pytensor.tensor.type import TensorType
+from pytensor.tensor.type import DenseTensorType, TensorType
 from pytensor.tensor.variable import TensorConstant
 
 STRUCTURAL = frozenset({0, 1, -1, 2, -2, 0.5, -0.5, np.inf, -np.inf})
@@ -31,8 +33,8 @@ def fold(outputs: Sequence[Variable], inputs: Mapping[Variable, Variable]) -> li
 
     A parameter outside its range gives a log density of −∞, as it does in PyMC's samplers.
     """
-    if any(type(var.type).__name__ == "XTensorType" for var in ancestors(outputs)):
-        outputs = rewrite_graph(list(outputs), include=("lower_xtensor",))
+    if any(map(_has_dims, ancestors(outputs))):
+        outputs, inputs = _without_dims(outputs, inputs)
     return _rebuild(outputs, inputs, _widened, _folded)
 
 
@@ -52,6 +54,26 @@ def lift(outputs: Sequence[Variable], inputs: Mapping[Variable, Variable]) -> li
     return _rebuild(folded, inputs, container, _applied)
 
 
+def _has_dims(var: Variable) -> bool:
+    return type(var.type).__name__ == "XTensorType"
+
+
+def _without_dims(
+    outputs: Sequence[Variable], inputs: Mapping[Variable, Variable]
+) -> tuple[list[Variable], dict[Variable, Variable]]:
+    """A graph that `pymc.dims` built, and its inputs, in plain tensors."""
+    from pytensor.xtensor.basic import xtensor_from_tensor
+
+    plain, labelled = dict(inputs), {}
+    for leaf in filter(_has_dims, graph_inputs(outputs, blockers=list(inputs))):
+        tensor = pt.tensor(dtype=leaf.type.dtype, shape=leaf.type.shape)
+        plain[tensor] = inputs[leaf] if leaf in inputs else _constant(_value(leaf))
+        labelled[leaf] = xtensor_from_tensor(tensor, leaf.type.dims)
+    outputs = [pt.as_tensor(output, allow_xtensor_conversion=True) for output in outputs]
+    outputs = graph_replace(outputs, labelled, strict=False)
+    return rewrite_graph(outputs, include=("lower_xtensor",), clone=False), plain
+
+
 def _rebuild(
     outputs: Sequence[Variable],
     inputs: Mapping[Variable, Variable],
@@ -69,17 +91,25 @@ def _rebuild(
 
 
 def _widened(leaf: Variable) -> Variable:
-    if not (isinstance(leaf, Constant | SharedVariable) and isinstance(leaf.type, TensorType)):
-        return leaf
+    known = isinstance(leaf, Constant | SharedVariable) and isinstance(leaf.type, DenseTensorType)
+    return _constant(_value(leaf)) if known else leaf
+
+
+def _value(leaf: Variable) -> np.ndarray:
     value = np.asarray(leaf.data if isinstance(leaf, Constant) else leaf.get_value(borrow=True))
     wide = {"f": np.float64, "i": np.int64, "u": np.int64}.get(value.dtype.kind, value.dtype)
-    return _constant(value.astype(wide, copy=False))
+    return value.astype(wide, copy=False)
 
 
 def _folded(node: Apply, inputs: list[Variable]) -> list[Variable]:
     op = node.op
     if isinstance(op, OpFromGraph):  # or it would be compiled on its own, which takes seconds
         return fold(op.inner_outputs, dict(zip(op.inner_inputs, inputs, strict=True)))
+    if isinstance(op, IfElse):  # which can take only one point at a time
+        return [
+            pt.switch(inputs[0], *pair)
+            for pair in zip(inputs[1:], inputs[1 + op.n_outs :], strict=False)
+        ]
     if isinstance(op, Shape) and None not in inputs[0].type.shape:
         return [_constant(np.array(inputs[0].type.shape, dtype=np.int64))]
     if isinstance(op, CheckParameterValue) and op.can_be_replaced_by_ninf:
@@ -94,10 +124,11 @@ def _folded(node: Apply, inputs: list[Variable]) -> list[Variable]:
     node = outputs[0].owner
     storage: list[list[object]] = [[None] for _ in node.outputs]
     with np.errstate(all="ignore"):
+        node.op.prepare_node(node, None, None, "py")  # or the reciprocal of an integer is 0
         node.op.perform(node, [var.data for var in node.inputs], storage)
     return [
         _constant(np.asarray(value, var.dtype))
-        if isinstance(var.type, TensorType)
+        if isinstance(var.type, DenseTensorType)
         else var.type.make_constant(value)
         for var, (value,) in zip(node.outputs, storage, strict=True)
     ]

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import xarray as xr
+from pymc.data import MinibatchOp
+from pymc.distributions.simulator import SimulatorRV
 from pytensor.graph.traversal import ancestors
 
 from pbie_bayes.inputs.errors import InputError, listing, quote
@@ -48,6 +51,9 @@ def read_model(model: object) -> Density:
         raise InputError("the model has no data: it needs an observed variable or a Potential")
     if not model.free_RVs:
         raise InputError("the model has no free variable, so there is no posterior")
+    parts = [*model.basic_RVs, *model.potentials, *model.rvs_to_values.values()]
+    if any(v.owner and isinstance(v.owner.op, MinibatchOp | SimulatorRV) for v in ancestors(parts)):
+        raise InputError("the model has a Minibatch or a Simulator, so its density is random")
     return Density(model)
 
 
@@ -63,6 +69,8 @@ def read_closed_form(given: object, target: Density) -> tuple[ClosedForm, Shapes
         return _draws(given, shapes, target.model), shapes
     if isinstance(given, pm.Model):
         shapes = _covered(_claimed_by(given, target.model), target)
+        for name, shape in shapes.items():
+            _require_same_order(name, shape, given, target.model)
         return Joint(given, shapes), shapes
     if not isinstance(given, Mapping):
         raise InputError(
@@ -71,7 +79,7 @@ def read_closed_form(given: object, target: Density) -> tuple[ClosedForm, Shapes
         )
     shapes = _covered([*map(str, given)], target)
     if all(isinstance(value, Mapping) for value in given.values()):
-        return _moments(given, shapes), shapes
+        return _moments(given, shapes, target.model), shapes
     return Independent(given, shapes), shapes
 
 
@@ -117,22 +125,44 @@ def _claimed_by(claim: pm.Model, model: pm.Model) -> list[str]:
     return [v.name for v in variables if v in shared or v not in used or misspelt(v.name)]
 
 
+def _require_same_order(name: str, shape: Sequence[int], claim: pm.Model, model: pm.Model) -> None:
+    """A pm.Model is compared by position, so its own labels must not say otherwise."""
+    dims = claim.named_vars_to_dims.get(name) or ()
+    if len(dims) == len(shape) and all(dims):
+        own = {dim: [*claim.coords[dim]] for dim in dims if claim.coords[dim] is not None}
+        sizes = [len(own.get(dim, "..")) for dim in dims]
+        places = xr.DataArray(np.arange(np.prod(sizes)).reshape(sizes), own, dims)
+        if (np.diff(_aligned(places, coordinates(model, name, shape)).ravel()) < 0).any():
+            raise InputError(
+                f"the dims or the labels of {quote(name)} are in another order in the closed form "
+                "than in the model"
+            )
+
+
+def _aligned(array: xr.DataArray, axes: Mapping[str, Sequence[object]]) -> np.ndarray:
+    """The values, in the order of the model's dimensions and labels where the array has those."""
+    if set(axes) <= set(array.dims):
+        array = array.transpose(..., *axes)
+    for dim, (name, wanted) in zip(array.dims[::-1], [*axes.items()][::-1], strict=False):
+        index = array.indexes.get(dim)
+        if index is not None and index.is_unique and set(index) == set(wanted):
+            numbered = dim != name and [*index] == [*range(len(index))]  # by default, not by name
+            array = array if numbered else array.isel({dim: index.get_indexer([*wanted])})
+    return array.values
+
+
 def _draws(given: xr.Dataset, shapes: Shapes, model: pm.Model) -> Draws:
-    if "chain" not in given.dims:
-        given = given.expand_dims("chain") if "chain" not in given.coords else given
+    if "sample" in given.indexes and {"chain", "draw"} == set(given.indexes["sample"].names):
+        given = given.unstack("sample")  # as az.extract gives them
+    if "chain" not in given.dims and not ("chain" in given.coords and given["chain"].ndim):
+        given = given.expand_dims("chain")
     points = {}
     for name, shape in shapes.items():
         array, axes = given[name], coordinates(model, name, shape)
         if not {"chain", "draw"} <= set(array.dims):
             raise InputError(f"the draws of {quote(name)} need the dimensions 'chain' and 'draw'")
-        if set(array.dims) == {"chain", "draw", *axes}:
-            array = array.transpose("chain", "draw", *axes)
-        array = array.transpose("chain", "draw", ...)
-        for dim, wanted in zip(array.dims[2:], axes.values(), strict=False):
-            if dim in array.indexes and set(array.indexes[dim]) == set(wanted):
-                array = array.sel({dim: [*wanted]}) if array.indexes[dim].is_unique else array
-        values = array.values.reshape(-1, *array.shape[2:])
-        points[name] = Distribution.checked(name, values, shape)
+        values = _aligned(array.transpose("chain", "draw", ...), axes)
+        points[name] = Distribution.checked(name, values.reshape(-1, *values.shape[2:]), shape)
     if given.sizes["draw"] < 10:
         raise InputError(
             f"the closed form has {given.sizes['draw']} draws a chain; give 10 or more"
@@ -140,16 +170,20 @@ def _draws(given: xr.Dataset, shapes: Shapes, model: pm.Model) -> Draws:
     return Draws(points, given.sizes["chain"])
 
 
-def _moments(given: Mapping[str, Mapping[str, Any]], shapes: Shapes) -> Moments:
+def _moments(given: Mapping[str, Mapping[str, Any]], shapes: Shapes, model: pm.Model) -> Moments:
     for name, moments in given.items():
         if set(moments) != {"mean", "sd"}:
             raise InputError(
                 f"the moments of {quote(name)} must be 'mean' and 'sd', not {listing(moments)}"
             )
-    mean, sd = (
-        {n: Distribution.checked(n, [given[n][key]], shape) for n, shape in shapes.items()}
-        for key in ("mean", "sd")
-    )
+
+    def read(name: str, key: str) -> np.ndarray:
+        value = given[name][key]
+        if isinstance(value, pd.Series | pd.DataFrame | xr.DataArray):
+            value = _aligned(xr.DataArray(value), coordinates(model, name, shapes[name]))
+        return Distribution.checked(name, [value], shapes[name])
+
+    mean, sd = ({name: read(name, key) for name in shapes} for key in ("mean", "sd"))
     if negative := [name for name in sd if (sd[name] < 0).any()]:
         raise InputError(f"the closed form gives {quote(negative[0])} a negative sd")
     return Moments(mean, sd)

@@ -107,11 +107,13 @@ def verify_over(
         name.replace("/", "_"): ([f"dim_{k}_{i}" for i in range(array.ndim)], array)
         for k, (name, array) in enumerate(arrays_in(data))
     }
-    # A group inherits the grid's dimensions, so a dimension of the model's must have another name.
-    groups = {
-        k: g.rename({dim: f"{dim}_" for dim in axes if dim in g.dims}) for k, g in groups.items()
-    }
-    example = xr.DataTree.from_dict({**groups, "data": xr.Dataset(arrays)})
+    # A group inherits the grid's settings, which would hide what has the same name.
+    example = xr.DataTree.from_dict(
+        {
+            key: group.rename({n: f"{n}_" for n in axes if n in (*group.dims, *group.variables)})
+            for key, group in (groups | {"data": xr.Dataset(arrays)}).items()
+        }
+    )
     example.attrs = said | {"settings": to_json(shown)}
     if verdict in ("disagrees", "inconclusive"):
         which = "that breaks it" if verdict == "disagrees" else "left open"
@@ -139,6 +141,8 @@ def _axes(grid: Mapping[str, Iterable[Any]], seeds: int | Iterable[int]) -> dict
         raise InputError("grid must map each setting's name to a list of its values")
     axes = {}
     for name, values in grid.items():
+        if not isinstance(name, str):
+            raise InputError(f"a setting's name must be a string, not {name!r}")
         if name in (*FIELDS, *_RESERVED):
             raise InputError(f"a setting cannot be named {quote(name)}, which the result uses")
         single = isinstance(values, str) or not isinstance(values, Iterable)
@@ -151,7 +155,11 @@ def _axes(grid: Mapping[str, Iterable[Any]], seeds: int | Iterable[int]) -> dict
     return axes
 
 
-_RESERVED = ("seed", "chain", "draw", "example", "calibration", "quantity", "simulation")
+_RESERVED = (
+    *("seed", "chain", "draw", "moment", "quantity", "simulation", "statistic"),
+    *("example", "calibration", "data", "crosscheck", "identity", "posterior", "closed_form"),
+    *("mcse", "limit", "probe", "error", "rank", "p_value"),
+)
 
 
 def _coordinate(values: Sequence[Any]) -> np.ndarray:

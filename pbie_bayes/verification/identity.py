@@ -15,10 +15,12 @@ Besag (1989). A candidate's formula: a curious result in Bayesian prediction. Bi
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+from pymc.logprob.transforms import CircularTransform
 
 from pbie_bayes.inputs.arrays import Bools, Floats
 from pbie_bayes.inputs.errors import InputError
@@ -57,11 +59,16 @@ class Identity:
         return float(np.median(finite)) if len(finite) else 0.0
 
     @property
+    def faint(self) -> float:
+        """The log density below which q has no mass to speak of."""
+        typical = self.log_claim[self.probe == "draws"]
+        return float(typical[np.isfinite(typical)].min() - NEGLIGIBLE)
+
+    @property
     def error(self) -> Floats:
         """log q less the log posterior. It is 0 where there is nothing to compare."""
         log_posterior = self.log_joint - self.log_evidence
-        typical = self.log_claim[self.probe == "draws"]
-        faint = self.log_claim < typical[np.isfinite(typical)].min() - NEGLIGIBLE
+        faint = self.log_claim < self.faint
         with np.errstate(invalid="ignore"):
             error = self.log_claim - log_posterior
         return np.where(np.isnan(error) | np.isneginf(log_posterior) & faint, 0, error)
@@ -102,18 +109,33 @@ def check_identity(target: Density, claim: Distribution, rng: np.random.Generato
     draws = claim.draw(N_DRAWS, rng)
     draws = {name: draws[name].astype(var.dtype) for name, var in target.inputs.items()}
     probes = {"draws": draws} | _beyond(draws, target, rng)
-    if (edges := _edges(draws, target, claim, rng)) is not None:
-        probes["edges"] = edges
-    points = join([*probes.values()])
-    probe = np.repeat([*probes], [*map(count, probes.values())])
+    probes["edges"] = _edges(draws, target, claim.supports, rng)
     if not np.isfinite(claim.log_density(draws)).any():
         raise InputError("the closed form's density is NaN, 0 or infinite at all of its own draws")
-    found = _evaluate(points, probe, target, claim)
-    if np.isnan(found.log_joint[probe == "draws"]).all():
-        raise InputError("the model's density is NaN at every draw: check its data for NaN")
+    found = _evaluate(*_listed(probes, target), target, claim)
+    if np.isnan(found.log_joint[found.probe == "draws"]).all():
+        raise InputError("the model's density is NaN or fails at every draw: check its data")
+    if (
+        not found.broken.any()
+        and (np.isneginf(found.log_joint) & (found.log_claim > -np.inf)).any()
+    ):
+        # The model has a bound that q lacks. It matters if it comes before q has faded.
+        floor = found.faint + 1
+        last = _edges(draws, target, lambda points: claim.log_density(points) > floor, rng)
+        probes["edges"] = join([probes["edges"], last])
+        found = _evaluate(*_listed(probes, target), target, claim)
     if not found.broken.any():
         return found
     return _allowing_for_rounding(found, Density(target.model, STABILISED), claim, rng)
+
+
+def _listed(probes: dict[str, Points], target: Density) -> tuple[Points, np.ndarray]:
+    """All the points, and the sort of each."""
+    points = join([*probes.values()])
+    for name, values in points.items():  # SciPy's von Mises density repeats beyond ±π
+        if isinstance(target.model.rvs_to_transforms[target.model[name]], CircularTransform):
+            points[name] = np.angle(np.exp(1j * values))
+    return points, np.repeat([*probes], [*map(count, probes.values())])
 
 
 def _evaluate(points: Points, probe: np.ndarray, target: Density, claim: Distribution) -> Identity:
@@ -199,9 +221,9 @@ def _stretched(values: np.ndarray, by: float, rng: np.random.Generator) -> np.nd
 
 
 def _edges(
-    draws: Points, target: Density, claim: Distribution, rng: np.random.Generator
-) -> Points | None:
-    """Points just inside and outside q's support, along each element that can move on its own."""
+    draws: Points, target: Density, holds: Callable[[Points], Bools], rng: np.random.Generator
+) -> Points:
+    """Points just inside and outside a region, along each element that can move on its own."""
     moves = []
     for name, values in draws.items():
         rv = target.model[name]
@@ -219,15 +241,13 @@ def _edges(
             points[name][rows, *index] = draws[name][0, *index] + reach * t[j]
         return points
 
-    if not moves:
-        return None
-    leaving = np.flatnonzero(
-        ~claim.supports(along(np.arange(len(moves)), np.ones((len(moves), 1))))
-    )
+    leaving = np.arange(len(moves))
+    if moves:
+        leaving = leaving[~holds(along(leaving, np.ones((len(moves), 1))))]
     if not len(leaving):
-        return None
+        return take(draws, slice(0))
     inside, sections = np.zeros((len(leaving), 1)), np.arange(1, 32)
     for width in 32.0 ** -np.arange(1, 9):
-        within = claim.supports(along(leaving, inside + width * sections))
+        within = holds(along(leaving, inside + width * sections))
         inside += width * within.reshape(len(leaving), -1).sum(axis=1, keepdims=True)
     return along(leaving, inside + np.outer([-1, 1], [1e-5, 1e-9]).ravel())

@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
 from os import PathLike
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from pbie_bayes.bayes.contract import describe_failure
 from pbie_bayes.inputs.errors import InputError, quote
@@ -65,7 +67,7 @@ def load_pair(path: str | PathLike[str]) -> dict[str, Any]:
 
 
 def arrays_in(data: object, name: str = "") -> Iterator[tuple[str, np.ndarray]]:
-    """The numbers in a data set, by name: it may nest dicts, tuples, dataclasses and frames."""
+    """The numbers in a data set, by name: it may nest dicts, lists, records and frames."""
     if (parts := _parts(data)) is not None:
         for key, part in parts.items():
             yield from arrays_in(part, f"{name}.{key}" if name else str(key))
@@ -76,22 +78,40 @@ def arrays_in(data: object, name: str = "") -> Iterator[tuple[str, np.ndarray]]:
 def with_arrays(data: Any, new: Mapping[str, np.ndarray], name: str = "") -> Any:
     """A copy of a data set, with other values under some of the names that `arrays_in` gives."""
     if (parts := _parts(data)) is None:
-        value = new.get(name or "data", data)
-        if value is not data and isinstance(data, pd.Series):
-            return pd.Series(value, data.index, name=data.name)
-        return value[()] if value is not data else data
+        return _like(data, new[name or "data"]) if (name or "data") in new else data
     parts = {k: with_arrays(v, new, f"{name}.{k}" if name else str(k)) for k, v in parts.items()}
-    if is_dataclass(data):
-        return replace(data, **parts)  # type: ignore[type-var]
-    if isinstance(data, tuple):
-        return getattr(data, "_make", tuple)(parts.values())
-    return pd.DataFrame(parts) if isinstance(data, pd.DataFrame) else parts
+    if is_dataclass(data) and not isinstance(data, type):
+        return replace(data, **parts)
+    if isinstance(data, tuple | list):
+        return getattr(data, "_make", type(data))(parts.values())
+    if isinstance(data, SimpleNamespace):
+        return SimpleNamespace(**parts)
+    return (
+        parts
+        if isinstance(data, Mapping) and not isinstance(data, xr.Dataset)
+        else type(data)(parts)
+    )
+
+
+def _like(old: Any, values: np.ndarray) -> Any:
+    """New values in the old ones' container."""
+    if np.asarray(old).dtype == bool:
+        values = values.astype(bool) if np.isin(values, (0, 1)).all() else values
+    if isinstance(old, pd.Series):
+        return pd.Series(values, old.index, name=old.name)
+    if isinstance(old, xr.DataArray):
+        return old.copy(data=values)
+    return values.tolist() if isinstance(old, list) else values[()]
 
 
 def _parts(data: Any) -> dict[Any, Any] | None:
     if isinstance(data, Mapping | pd.DataFrame):
         return dict(data.items())
-    if isinstance(data, tuple):
+    if hasattr(data, "get_columns"):  # a polars frame
+        return {column.name: column for column in data.get_columns()}
+    if isinstance(data, SimpleNamespace):
+        return vars(data)
+    if isinstance(data, tuple) or (isinstance(data, list) and not all(map(np.isscalar, data))):
         return dict(zip(getattr(data, "_fields", range(len(data))), data, strict=True))
     if is_dataclass(data):
         return {field.name: getattr(data, field.name) for field in fields(data)}

@@ -10,7 +10,7 @@ from arviz_stats.base import array_stats
 from scipy.special import ndtri
 
 from pbie_bayes.bayes.sampling import Sampler
-from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.inputs.errors import InputError, quote
 from pbie_bayes.verification import summaries
 from pbie_bayes.verification.density import Density, Points, Shapes, as_matrix, count, labels, take
 from pbie_bayes.verification.distributions import Distribution, Independent
@@ -119,7 +119,8 @@ def _in_words(family: str, label: str, ours: float, theirs: float, mcse: float, 
     if family == "correlation":
         return f"`{label}`: the correlation is {both}"
     if family in ("sd", "joint sd"):
-        size = f"the sd is {abs(gap):.0%} too {'large' if gap > 0 else 'small'}"
+        size = f"{abs(gap):.0%}" if gap < 100 else "far"
+        size = f"the sd is {size} too {'large' if gap > 0 else 'small'}"
         return f"`{label}`: {size} ({both})" if family == "sd" else f"In the {label}, {size}"
     size = f"{abs(gap):.2g} sd " if family == "mean" else ""
     return f"`{label}`: the {family} is {size}too {'high' if gap > 0 else 'low'} ({both})"
@@ -147,6 +148,8 @@ def _compare(
 
     names = labels(target.model, shapes)
     values = matrix(reference.points).reshape(reference.chains, -1, len(names))
+    if not (finite := np.isfinite(values).all(axis=(0, 1))).all():
+        raise InputError(f"{quote(names[finite.argmin()])} is NaN or infinite in the posterior")
     theirs, doubt = Sample(values, run=reference.run), ""
     if isinstance(claimed, Moments):
         mean, sd = (Estimate(matrix(points)[0]) for points in (claimed.mean, claimed.sd))
@@ -163,6 +166,11 @@ def _compare(
         least = (critical_z(1) / max(COARSEST, tolerance or 0)) ** 2
         if ours.effective_size(values).min() < least:
             doubt = f"The closed form's draws are worth fewer than the {least:.0f} that are needed."
+        # A few wild draws widen their own Monte Carlo error by as much as they widen the sd.
+        most = 2 * (theirs.sd.value + critical_z(1) * families[1].posterior.mcse)
+        wild = (ours.sd.value > most + families[1].unit) & (theirs.tail_index < 0.5)
+        if wild.any():
+            doubt = f"A few draws of `{names[wild.argmax()]}` lie far beyond any that NUTS made."
     return Sampled([_comparison(f, tolerance) for f in families], reference, claimed, doubt)
 
 

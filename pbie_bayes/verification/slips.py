@@ -15,7 +15,7 @@ from scipy.optimize import least_squares
 from scipy.special import softmax
 
 from pbie_bayes.inputs.arrays import Floats
-from pbie_bayes.verification.density import Density, Points, as_matrix, labels
+from pbie_bayes.verification.density import Density, Points, as_matrix, labels, take
 from pbie_bayes.verification.distributions import Distribution, Factor, Independent
 from pbie_bayes.verification.identity import Identity
 
@@ -28,6 +28,8 @@ EXPLAINED = 1e-3
 
 WORDS = {
     "a": "shape",
+    "mean": "mean",
+    "nu": "degrees of freedom",
     "scale": "scale",
     "loc": "location",
     "cov": "covariance",
@@ -38,6 +40,7 @@ WORDS_OF_FAMILY = {
     "beta": {"a": "first shape", "b": "second shape"},
     "multivariate_t": {"shape": "scale matrix"},
     "Gamma": {"alpha": "shape"},
+    "Exponential": {"mu": "mean"},
     "InverseGamma": {"alpha": "shape", "beta": "scale"},
     "Normal": {"mu": "mean", "sigma": "sd"},
     "MvNormal": {"mu": "mean", "cov": "covariance"},
@@ -83,6 +86,8 @@ class Change:
             others = int((np.abs(slip) > 0.01 * abs(slip[index])).sum()) - 1
             rest = f", and {others} more of its elements are off" * bool(others)
             return f"{opening} at {[*map(int, index)]} is {amount}{rest}"
+        if (claimed == claimed.astype(np.float32)).all() and np.allclose(claimed, right, 1e-6, 0):
+            amount += ", as single precision would make it"
         if claimed.size > 1:
             return f"{opening} is {amount}"
         digits = int(np.clip(3 + np.log10(abs(claimed.item() / slip.item()) + 1), 3, 12))
@@ -103,7 +108,12 @@ def explain_failure(
     def residuals(n: int) -> tuple[Points, Floats]:
         drawn = claim.draw(n, rng)
         points = {name: drawn[name] for name in target.inputs}
-        return points, target(points)[0] - claim.log_density(points)
+        log_joint, log_claim = target(points)[0], claim.log_density(points)
+        # A draw that has rounded to a pole of the density, as under a tiny shape, shows nothing.
+        values = np.abs(as_matrix(points))
+        kept = np.isfinite(log_claim) & ~np.isposinf(log_joint)
+        kept &= ((values == 0) | (values > np.finfo(float).tiny)).all(axis=1)
+        return take(points, kept), log_joint[kept] - log_claim[kept]
 
     size = sum(int(np.prod(shape)) for shape in target.shapes.values())
     points, residual = residuals(60 + min(size, MAX_UNKNOWNS))
@@ -146,7 +156,6 @@ def _fit(changes: list[Change], residual: Floats, noise: float) -> list[str]:
     factors = {change.factor.variable: change.factor for change in changes}
     if ends[-1] * sum(v.size for f in factors.values() for v in f.parameters.values()) > MAX_WORK:
         return []
-    before = sum(factor.log_density(factor.parameters) for factor in factors.values())
 
     def remainder(x: Floats) -> Floats:
         parameters = {name: dict(factor.parameters) for name, factor in factors.items()}
@@ -162,8 +171,9 @@ def _fit(changes: list[Change], residual: Floats, noise: float) -> list[str]:
     enough = max(EXPLAINED, noise / residual.std())
     with np.errstate(all="ignore"):
         try:
+            before = sum(factor.log_density(factor.parameters) for factor in factors.values())
             fit = least_squares(remainder, np.zeros(ends[-1]), max_nfev=40 if ends[-1] < 20 else 6)
-        except ValueError:  # the parameter is on its bound, or is a whole number
+        except ValueError:  # the parameter is on its bound, a whole number or nearly singular
             return []
     if not fit.fun.std() < min(enough, 0.3):
         return []
@@ -196,7 +206,7 @@ def _by_moments(points: Points, residual: Floats, target: Density) -> str:
         way = "low" if residual @ z[:, k] > 0 else "high"
         located = abs(np.corrcoef(residual, z[:, k])[0, 1]) > 0.5
         how = f"`{names[k]}` lies far too {way}" if located else "its shape is far off"
-        return f"No slip in one parameter explains it: {how}"
+        return f"No single slip was found: {how}"
     shift_z = np.abs(shift) / np.sqrt(tilt**2 @ z**2 + 1e-300)
     square_z = np.abs(square) / np.sqrt((z**2 * tilt[:, None] ** 2).T @ z**2 + 1e-300)
     i, j = np.unravel_index(square_z.argmax(), square.shape)
@@ -211,7 +221,7 @@ def _by_moments(points: Points, residual: Floats, target: Density) -> str:
     else:
         how = f"the correlation of `{names[i]}` and `{names[j]}` is too "
         how += "low" if square[i, j] > 0 else "high"
-    return f"No slip in one parameter explains it: {how}"
+    return f"No single slip was found: {how}"
 
 
 def _at_worst_probe(found: Identity, target: Density) -> str:

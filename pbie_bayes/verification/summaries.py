@@ -57,6 +57,15 @@ class Sample:
                 )
         return np.clip(np.nan_to_num(k), 0, 0.9)
 
+    @cached_property
+    def unseen(self) -> Floats:
+        """For a count or an indicator, the chance of a value so rare that the draws may lack it."""
+        whole = (self.flat == np.round(self.flat)).all(axis=0)
+        chance = np.zeros(len(whole))
+        if whole.any():
+            chance[whole] = 2 / self.effective_size(self.values[..., whole])
+        return chance
+
     def effective_size(self, series: Floats) -> Floats:
         """For the mean of each series. It is never taken as more than the number of draws."""
         n = series.shape[0] * series.shape[1]
@@ -114,11 +123,12 @@ class Family:
 
 def moments(mean: Estimate, sd: Estimate, reference: Sample, labels: list[str]) -> list[Family]:
     """The means and the sds."""
-    unit = _unit(reference, reference.sd.value)
-    return [
-        Family("mean", labels, mean, reference.mean, unit),
-        Family("sd", labels, sd, reference.sd, unit),
-    ]
+    centre, spread, unseen = reference.mean, reference.sd, reference.unseen
+    widest = np.sqrt(spread.value**2 + unseen)
+    centre = Estimate(centre.value, np.hypot(centre.mcse, unseen))
+    spread = Estimate(spread.value, np.hypot(spread.mcse, widest - spread.value))
+    unit = _unit(reference, spread.value)
+    return [Family("mean", labels, mean, centre, unit), Family("sd", labels, sd, spread, unit)]
 
 
 def quantiles(claimed: Sample, reference: Sample, labels: list[str]) -> Iterator[Family]:
@@ -210,4 +220,5 @@ def _stein_control(values: Floats, run: Run) -> Floats:
 
 def _unit(reference: Sample, spread: Floats) -> Floats:
     """The spread, or rounding for what is constant."""
+    spread = np.maximum(spread, np.sqrt(reference.unseen))
     return np.maximum(spread, 1e-9 * np.abs(reference.mean.value) + 1e-300)

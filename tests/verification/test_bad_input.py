@@ -12,6 +12,13 @@ with pm.Model() as PRIOR:
     pm.Gamma("rate", 2, 1, shape=2)
 with pm.Model() as MISSPELT:
     pm.Gamma("rat", 2, 1, shape=2)
+with pm.Model() as BATCHED:
+    waits = pm.Minibatch(np.arange(1.0, 9), batch_size=2)
+    pm.Exponential("y", pm.Gamma("rate", 2, 1, shape=2), observed=waits, total_size=8)
+with pm.Model(coords={"site": ["a", "b"]}) as LABELLED:
+    pm.Poisson("y", pm.Gamma("rate", 2, 1, dims="site"), observed=[3, 1])
+with pm.Model(coords={"site": ["b", "a"]}) as TURNED:
+    pm.Gamma("rate", [3, 5], 2, dims="site")
 RIGHT = stats.gamma([5, 3], scale=0.5)
 
 
@@ -34,6 +41,8 @@ RIGHT = stats.gamma([5, 3], scale=0.5)
         (MODEL, {"rate": {"mean": [1, 1], "var": [1, 1]}}, "must be 'mean' and 'sd'"),
         (MODEL, {"rate": {"mean": [1, 1], "sd": [1, -1]}}, "negative sd"),
         (MODEL, xr.Dataset({"rate": (("sample", "k"), np.ones((50, 2)))}), "'chain' and 'draw'"),
+        (BATCHED, {"rate": RIGHT}, "has a Minibatch"),
+        (LABELLED, TURNED, "in another order"),
         (MODEL, MODEL, "has data"),
         (MODEL, [RIGHT], "not a list"),
         (PRIOR, {"rate": RIGHT}, "the model has no data"),

@@ -88,6 +88,46 @@ def test_calibration_says_why_it_was_left_out():
     assert "left out: a model with a Potential" in verify_over(**pair, seeds=1).attrs["summary"]
 
 
+def test_calibration_is_left_out_where_derived_data_would_go_stale():
+    def with_total(rng, rows):
+        y = rng.poisson(3, rows)
+        return {"y": y, "total": y.sum()}
+
+    def from_total(data):
+        return {"rate": stats.gamma(2 + data["total"], scale=1 / 6)}
+
+    result = verify_over(**POISSON | {"simulate": with_total, "closed_form": from_total})
+    assert "left out: the closed form reads 'total'" in result.attrs["summary"]
+
+    def lagged(y):
+        with pm.Model() as model:
+            pm.Normal("y", pm.Normal("a") * np.r_[0, y[:-1]], observed=y)
+        return model
+
+    def slope(y):
+        precision = 1 + y[:-1] @ y[:-1]
+        return {"a": stats.norm(y[1:] @ y[:-1] / precision, precision**-0.5)}
+
+    result = verify_over(lagged, slope, lambda rng: rng.normal(size=9), seeds=1)
+    assert "depend on what it observes" in result.attrs["summary"]
+
+
+def test_calibration_with_whole_numbers_for_a_prior_and_a_ragged_list_for_data():
+    def model(data):
+        with pm.Model() as model:
+            pm.Poisson("y", pm.Gamma("rate", 2, 3), observed=data[1])
+        return model
+
+    result = verify_over(
+        model,
+        lambda data: {"rate": stats.gamma(2 + data[1].sum(), scale=1 / 8)},
+        lambda rng: [np.ones((5, 2)), rng.poisson(3, 5)],
+        seeds=1,
+        simulations=20,
+    )
+    assert result["calibration"]["verdict"] == "passes"
+
+
 def test_a_setting_may_share_its_name_with_a_dimension_of_the_model():
     def model(y):
         with pm.Model(coords={"cells": range(len(y))}) as model:
@@ -113,7 +153,7 @@ def test_a_closed_form_that_raises_is_located():
 
 
 def test_the_command_exits_1_on_a_slip_and_2_on_a_bad_file(tmp_path, capsys):
-    source = (PAIRS / "gamma_poisson.py").read_text() + "\ngrid = {'rows': [2, 20]}\n"
+    source = (PAIRS / "gamma_poisson.py").read_text() + "\ngrid = {'rows': [2, 20], 'rate': [3]}\n"
     file, out = tmp_path / "pair.py", tmp_path / "out"
     arguments = ["verify", str(file), "--seeds", "1", "--simulations", "20", "--out", str(out)]
     file.write_text(source)
@@ -121,7 +161,9 @@ def test_the_command_exits_1_on_a_slip_and_2_on_a_bad_file(tmp_path, capsys):
     file.write_text(source.replace("A + y.sum()", "A + 0.5 + y.sum()"))
     assert main(arguments) == 1
     assert "`rate`: the shape is 0.5 too large" in capsys.readouterr().out
-    assert load(out / "result.nc").attrs["verdict"] == "disagrees"
+    stored = load(out / "result.nc")
+    assert stored.attrs["verdict"] == "disagrees"
+    assert stored["example/posterior/rate_"].shape == (4, 1000)  # the setting does not hide it
     assert "The closed form over the posterior" in (out / "report.html").read_text()
     file.write_text(source.replace("def closed_form", "def posterior"))
     assert main(arguments) == 2

@@ -4,12 +4,13 @@ import re
 
 import arviz as az
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
 import xarray as xr
 from scipy import stats
 
-from pbie_bayes import load, save, verify
+from pbie_bayes import InputError, load, save, verify
 from pbie_bayes.bayes import compiled
 from pbie_bayes.report import report_html
 
@@ -23,6 +24,9 @@ def problem(rows=20, seed=0):
     with pm.Model(coords={"feature": NAMES}) as model:
         beta = pm.Normal("beta", dims="feature")
         pm.Deterministic("ratio", pm.math.exp(3 * beta[0]))
+        pm.Deterministic("age", beta[0])
+        pm.Deterministic("rare", beta[0] > 3)
+        pm.Deterministic("root", pm.math.sqrt(-(beta[0] ** 2)))
         pm.Normal("y", X @ beta, observed=y)
     cov = np.linalg.inv(X.T @ X + np.eye(2))
     return model, cov @ X.T @ y, cov
@@ -49,7 +53,27 @@ def test_right_draws_agree_and_open_in_arviz(tmp_path):
 
 def test_draws_are_matched_by_their_labels():
     turned = draws().isel(feature=[1, 0]).transpose("feature", "draw", "chain")
-    assert verify(MODEL, turned).attrs["verdict"] == "agrees"
+    assert verify(MODEL, turned.stack(sample=["chain", "draw"])).attrs["verdict"] == "agrees"
+    mean, sd = (pd.Series(values, NAMES)[::-1] for values in (MEAN, SD))
+    assert verify(MODEL, {"beta": {"mean": mean, "sd": sd}}).attrs["verdict"] == "agrees"
+
+
+def test_an_event_too_rare_for_nuts_to_see():
+    chance = stats.norm(MEAN[0], SD[0]).sf(3)
+    for p, verdict in ((chance, "agrees"), (0.05, "disagrees")):
+        result = verify(MODEL, {"rare": {"mean": p, "sd": (p * (1 - p)) ** 0.5}})
+        assert result.attrs["verdict"] == verdict
+
+
+def test_a_wild_draw_does_not_excuse_itself():
+    wild = draws().sel(feature="age", drop=True).rename(beta="age")
+    wild["age"][0, 0] = 1e3
+    assert "A few draws of `age`" in verify(MODEL, wild).attrs["summary"]
+
+
+def test_a_deterministic_that_is_nan_is_named():
+    with pytest.raises(InputError, match="'root' is NaN"):
+        verify(MODEL, {"root": {"mean": 0, "sd": 1}})
 
 
 @pytest.mark.parametrize(
