@@ -86,7 +86,7 @@ def against_refits(args):
     for name, delay, tables in cases:
         scores = []
         for X, y in tables:
-            (X, roles), y = as_numbers(X.iloc[:3_000]), np.asarray(y)[:3_000]
+            (X, roles), y = as_numbers(X.iloc[:1_800]), np.asarray(y)[:1_800]
             start = len(y) // 3
             found = backtest(PBIEClassifier(**roles), X, y, delay=delay, min_train=start - delay)
             theirs = refitted(X, y, roles, start, delay, 20)
