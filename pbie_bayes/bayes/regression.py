@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -164,7 +164,8 @@ def sample_regression(
     centre, root = _coordinates(terms, model.sd)
     with pm.Model() as built:
         u = pm.Flat("u", shape=shared_width(max(d, width)))
-        data = [pm.Data(f"data_{i}", v) for i, v in enumerate(_in_z(terms, centre, root))]
+        rows, slopes, ends = _in_z(terms, centre, root)
+        data = [pm.Data("rows", rows), pm.Data("slopes", slopes), pytensor.shared(ends, "ends")]
         used, spare = u[: data[1].shape[1]] / BEND, u[data[1].shape[1] :]
         pm.Potential("posterior", _log_density(BEND * pt.sinh(used), *data))
         pm.Potential("jacobian_and_spare", pt.log(pt.cosh(used)).sum() - 0.5 * (spare**2).sum())
@@ -183,8 +184,7 @@ def find_mode(model: LinearModel) -> Floats:
     return centre + root @ found.x * (1 if np.abs(found.jac).max() < 1e-4 else np.nan)
 
 
-@dataclass(frozen=True)
-class _Terms:
+class _Terms(NamedTuple):
     """Σᵢ weightᵢ g(interceptᵢ + slopesᵢ β), for one function g."""
 
     intercept: Floats
@@ -210,19 +210,22 @@ def _terms(model: LinearModel) -> list[_Terms]:
     return [empty, censored, normal]
 
 
-def _log_density(z: Tensor, *data: Tensor) -> Tensor:
-    logistic, probit, normal = (data[i] + data[i + 1] @ z for i in (0, 3, 6))
-    log_sigmoid = (logistic - abs(logistic)) / 2 - pt.log1p(pt.exp(-abs(logistic)))
-    tail = pt.maximum(-probit / np.sqrt(2), -6.0)  # beyond, Φ is 1
+def _log_density(z: Tensor, rows: Tensor, slopes: Tensor, ends: Tensor) -> Tensor:
+    a, weight, i, j = rows[0] + slopes @ z, rows[1], ends[0], ends[1]
+    log_sigmoid = (a[:i] - abs(a[:i])) / 2 - pt.log1p(pt.exp(-abs(a[:i])))
+    tail = pt.maximum(-a[i:j] / np.sqrt(2), -6.0)  # beyond, Φ is 1
     log_phi = pt.log(pt.erfcx(tail) / 2) - tail**2
-    return (
-        (data[2] * log_sigmoid).sum() + (data[5] * log_phi).sum() - (data[8] * normal**2).sum() / 2
-    )
+    return (weight[:i] * log_sigmoid).sum() + (weight[i:j] * log_phi).sum() - (a[j:] ** 2).sum() / 2
 
 
-def _in_z(terms: Sequence[_Terms], centre: Floats, root: Floats) -> list[Floats]:
-    """The arguments of `_log_density`, for β = centre + root z."""
-    return [v for t in terms for v in (t.intercept + t.slopes @ centre, t.slopes @ root, t.weight)]
+def _in_z(terms: Sequence[_Terms], centre: Floats, root: Floats) -> list[np.ndarray]:
+    """The arguments of `_log_density`, for β = centre + root z.
+
+    They are packed into three arrays, since each adds to the time that nutpie takes to compile.
+    """
+    intercept, slopes, weight = (np.concatenate(part) for part in zip(*terms, strict=True))
+    ends = np.cumsum([len(each.weight) for each in terms[:2]])
+    return [np.array([intercept + slopes @ centre, weight]), slopes @ root, ends]
 
 
 def _coordinates(terms: Sequence[_Terms], sd: Floats) -> tuple[Floats, Floats]:
@@ -250,7 +253,7 @@ def _climb(terms: Sequence[_Terms], centre: Floats, root: Floats, gtol: float) -
 @cache
 def _loss() -> Callable[..., list[Floats]]:
     """The negated `_log_density` and its gradient, through NumPy."""
-    z, data = pt.vector(), [kind() for kind in (pt.vector, pt.matrix, pt.vector) * 3]
+    z, data = pt.vector(), [pt.matrix(), pt.matrix(), pt.lvector()]
     loss = -_log_density(z, *data)
     gradient: Tensor = pt.grad(loss, z)
     return pytensor.function([z, *data], [loss, gradient], mode=graphs.NUMPY)
