@@ -1,4 +1,4 @@
-"""What each constant of the bagged regressor is worth, and each part that a library could do.
+"""What each constant of the bagged regressor is worth, and SciPy's spline in place of ours.
 
 python analyses/intervals_ablation.py DATA [--splits 2] [--only NAME ...]
 
@@ -43,6 +43,7 @@ CHANGES = {
     },
     "small": {"NORMAL_ROWS": 0, "SPREAD_ROWS": 0},
     "groups": {"EVEN_GROUPS": 0, "NEW_GROUP": 1.0},
+    "spline": {},
 }
 
 
@@ -79,12 +80,13 @@ def main():
         "several": (ours, data.MANY_FEATURES[:10], args.splits),
         "one": (one_feature, data.listed(args.data), 3 * args.splits),
         "small": (two_dozen, data.listed(args.data), 3 * args.splits),
+        "spline": (one_feature, data.listed(args.data)[:3], args.splits),
         "groups": (ours_with_groups, data.GROUPED[:2], args.splits),
     }
     print("| Tables | Change | Score ÷ the default's | Coverage |\n|---|---|---|---|")
     for name in args.only:
         changes = {f"`{k}` = {v}": patch.object(constants, k, v) for k, v in CHANGES[name].items()}
-        if name == "one":
+        if name == "spline":
             changes["SciPy's smoothing spline"] = patch.object(member, "fit_trend", scipy_trend)
         default = run(*studies[name]).groupby("table")[["score", "coverage"]].mean()
         print(f"| {name} | none | 1 | {default.coverage.mean():.1%} |", flush=True)

@@ -47,7 +47,7 @@ def papers_held_out_rows(splits=200):
     print_table(pd.DataFrame(rows).T, "Mean width")
 
 
-def bimodal_sets(samples=50):
+def bimodal_sets(samples=10):
     models = {
         "bagged": BaggedBinningRegressor(),
         "split, k-NN": BinningRegressor(nonconformity="knn"),
