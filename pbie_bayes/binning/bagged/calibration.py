@@ -78,7 +78,7 @@ class Calibration:
         return np.maximum(2 * ndtr(ndtri(p / 2) / self.tightening), p / MOST_TIGHTENED)
 
     def bound(self, level: float) -> float:
-        """The coverage that is proved at this level. docs/intervals.md has the proofs.
+        """The coverage that is proved at this level. docs/interval-methods.md has the proofs.
 
         A miss means that at most r units, of n in F folds, score as high as the new row. Its
         probability is at most 2 (F + r) / (n + F), or half that if F = 1; and, where the folds are
