@@ -1,4 +1,4 @@
-"""What each constant of the default forecaster is worth: the table in docs/forecaster-constants.md.
+"""What each constant of the default forecaster is worth.
 
     python analyses/forecast_ablation.py DATA_FOLDER [--seeds 2] [--only temper ...]
 

@@ -52,7 +52,7 @@ HELD_BACK = {
     "Cracker": ("Ecdat", "choice == 'nabisco'", "choice id"),
     "Wages": ("Ecdat", "union == 'yes'", "union"),
     "Workinghours": ("Ecdat", "owned == 1", "owned mortgage"),
-    "rotterdam (cancer)": ("survival", "chemo == 1", "chemo pid"),
+    "rotterdam": ("survival", "chemo == 1", "chemo pid"),
     "Contraception": ("mlmRev", "use == 'Y'", "use woman"),
     "Gunnels": ("Stat2Data", "Gunnel == 1", "Gunnel"),
     "taxi": ("modeldata", "tip == 'yes'", "tip"),

@@ -36,6 +36,7 @@ from pbie_bayes.forecast.default.training import Fitted, TrainingRows
 from pbie_bayes.forecast.default.trees import Ensemble, Grower, tree_inputs
 from pbie_bayes.forecast.default.tuning import Tuning
 from pbie_bayes.inputs.arrays import Floats, Ints
+from pbie_bayes.inputs.errors import InputError
 
 BUILT_IN = ("linear", "curved", "products", "sparse", "trend", "interactions", "forest")
 
@@ -89,26 +90,22 @@ def fit_rivals(
         sample = features[:: 1 + n // 10_000]
         bent = learn_curves(sample, tuning.slope_scale, tuning.turn_scale, tuning.skew)
         additive = replace(model, terms=(*model.terms, *bent), weighting=patient)
-        fitted.append(data.fit("curved", additive, linear.held_out))
-        scored = outcome_probabilities([fitted[0].held_out.p, linear.held_out.p], data.y)
-        gain = np.log(scored[0] / scored[1]) @ data.mass(model.weighting)
+        fitted += _rival(data, linear, "curved", additive)
+        scored = outcome_probabilities([each.held_out.p for each in (linear, *fitted)], data.y)
+        gain = np.log(scored[-1] / scored[0]) @ data.mass(model.weighting)
         curves = max(curves, gain - np.log(max(n / FEW_ROWS, 1)))
         skewed = len(bent[0].positions) > 0
     if pairs.size:
         bounds = np.clip([features.min(axis=0)[pairs], features.max(axis=0)[pairs]], -4, 4)
         terms = *additive.terms, Products(tuning.slope_scale, pairs, bounds)
-        fitted.append(data.fit("products", replace(additive, terms=terms), linear.held_out))
+        fitted += _rival(data, linear, "products", replace(additive, terms=terms))
     if d and (n <= FEW_ROWS or n <= 100 * d) and linear.member.sd is not None:
         groups = np.unique(source, return_inverse=True)[1]
         own = Columns(0.8 * float(linear.member.sd[-1]), "features", groups=groups)
-        fitted.append(
-            data.fit("sparse", replace(model, terms=(model.terms[0], own)), linear.held_out)
-        )
+        fitted += _rival(data, linear, "sparse", replace(model, terms=(model.terms[0], own)))
     if half_life and data.inputs["age"].max() > half_life and d <= MOST_TRENDS:
         terms = *model.terms, Trend(tuning.slope_scale, decay_rate(patient.half_life))
-        fitted.append(
-            data.fit("trend", replace(model, terms=terms, weighting=patient), linear.held_out)
-        )
+        fitted += _rival(data, linear, "trend", replace(model, terms=terms, weighting=patient))
 
     # On few rows the tests have little power, and trees tend to pay where features are skewed.
     promising = max(curves, products) > tuning.screen or (skewed and n <= tuning.unscreened_rows)
@@ -117,6 +114,17 @@ def fit_rivals(
         return fitted, ()
     members, ensembles = _fit_with_trees(data, replace(additive, weighting=patient))
     return fitted + members, ensembles
+
+
+def _rival(
+    data: TrainingRows, linear: Fitted[Member], name: str, model: Model
+) -> list[Fitted[Member]]:
+    """A scenario, started from the linear one; none if its sweeps diverge, as they can where the
+    rows that still count are separable."""
+    try:
+        return [data.fit(name, model, linear.held_out)]
+    except InputError:
+        return []
 
 
 def _fit_with_trees(

@@ -76,6 +76,8 @@ def label_like(
     for j in np.flatnonzero((distinct > 2 * PARTS) & (np.diff(head, axis=0) == 0).any(axis=0)):
         known = ~np.isnan(numbers[:, j])
         values, code = np.unique(numbers[known, j], return_inverse=True)
+        if 2 * len(values) > counts.sum():  # equal values are then mostly neighbours in time
+            continue
         r, v, c = residual[known], variance[known] + 1e-300, counts[known]
         part = (PARTS * np.bincount(code).cumsum() // (len(code) + 1))[code]
         r = r - v * np.bincount(part, r)[part] / np.bincount(part, v)[part]
