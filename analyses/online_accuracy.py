@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from online_peers import REPORTED, cached, mapie_intervals, river_forecasts, series, stream
+from online_peers import REPORTED, mapie_intervals, river_forecasts, series, stream
 from scipy.special import expit, logit
 
 from pbie_bayes import BaggedBinningRegressor, PBIEClassifier, backtest
@@ -61,7 +61,6 @@ def against_river(args):
             yield f"{name} | {START:,} to {end:,} | {figures}"
 
 
-@cached
 def refitted(X, y, roles, start, delay, every):
     """Forecasts by a fresh fit every few rows, which on average knows what `delay` allows."""
     forecasts = []
