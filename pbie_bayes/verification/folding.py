@@ -11,6 +11,7 @@ import pytensor
 import pytensor.tensor as pt
 from pymc.logprob.utils import CheckParameterValue
 from pytensor.compile.builders import OpFromGraph
+from pytensor.compile.ops import TypeCastingOp
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.conditional.op import IfElse
 from pytensor.graph.basic import Apply, Constant, Variable
@@ -105,6 +106,8 @@ def _folded(node: Apply, inputs: list[Variable]) -> list[Variable]:
     op = node.op
     if isinstance(op, OpFromGraph):  # or it would be compiled on its own, which takes seconds
         return fold(op.inner_outputs, dict(zip(op.inner_inputs, inputs, strict=True)))
+    if isinstance(op, TypeCastingOp) and any(map(_has_dims, node.inputs + node.outputs)):
+        return inputs  # what lowering leaves of a Deterministic with dims
     if isinstance(op, IfElse):  # which can take only one point at a time
         return [
             pt.switch(inputs[0], *pair)

@@ -38,8 +38,10 @@ def named_dims(e):
     import pymc.dims as pmd
 
     with pm.Model(coords={"k": range(3)}) as model:
-        pmd.Normal("y", pmd.Normal("mu", dims="k"), observed=pmd.Data("data", Y[0], dims="k"))
-    return model, {"mu": stats.norm(Y[0] / 2, e * 0.5**0.5)}
+        mu = pmd.Normal("mu", dims="k")
+        pmd.Normal("y", mu, observed=pmd.Data("data", Y[0], dims="k"))
+        pmd.Potential("tilt", pmd.Deterministic("twice", 2 * mu))
+    return model, {"mu": stats.norm(Y[0] / 2 + 1, e * 0.5**0.5)}
 
 
 def forty_terms(e):
