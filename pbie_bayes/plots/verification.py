@@ -19,7 +19,9 @@ def plot_overlay(
     result: xr.DataTree, variable: str, index: Sequence[int] = (), ax: Axes | None = None
 ) -> Axes:
     """The closed form over NUTS's draws, for one element of a variable."""
-    draws, claimed = (result[group][variable] for group in ("posterior", "closed_form"))
+    draws, claimed = (
+        result.children[group].dataset[variable] for group in ("posterior", "closed_form")
+    )
     place = dict(zip(draws.dims[2:], index, strict=True))
     draws, claimed = draws.isel(place), claimed.isel(place)
     name = variable + f"[{', '.join(str(draws[dim].item()) for dim in place)}]" * bool(place)
@@ -44,7 +46,7 @@ def plot_overlay(
 
 def plot_identity(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     """The error in the log density at each probe, as a multiple of what rounding allows."""
-    probes = result["identity"].to_dataset(inherit=False).to_pandas()
+    probes = result.children["identity"].to_dataset(inherit=False).to_pandas()
     ax = axes(ax, title="The density identity", ylabel="error ÷ rounding limit")
     strain = (probes["error"].abs() / probes["limit"]).fillna(0).clip(1e-6, 1e12)
     sorts = [*probes["probe"].unique()]
@@ -91,7 +93,9 @@ def plot_gap_by_rows(
 ) -> Axes:
     """Each data set's gap against its rows, with the fitted rate."""
     ax = axes(ax, title="How the error falls", xlabel="rows", ylabel="gap (posterior sds)")
-    rows, gap, clear = (result[k].values.ravel() for k in ("data_rows", "gap", "resolved_gap"))
+    rows, gap, clear = (
+        result.dataset[k].values.ravel() for k in ("data_rows", "gap", "resolved_gap")
+    )
     seen = np.isfinite(clear)
     ax.scatter(rows[seen], clear[seen], 14, BLUE, label="measured")
     if not seen.all():
@@ -114,7 +118,7 @@ def plot_gap_by_rows(
 
 def plot_calibration_ranks(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     """The ranks' empirical CDF less the uniform, for the statistics that are furthest from it."""
-    found = result["calibration"].to_dataset(inherit=False).sortby("p_value")
+    found = result.children["calibration"].to_dataset(inherit=False).sortby("p_value")
     found = found.isel(statistic=slice(len(SERIES)))
     ax = axes(ax, title="Simulation-based calibration", xlabel="rank", ylabel="CDF − uniform")
     at, n = np.linspace(0, 1, 101), found.sizes["simulation"]

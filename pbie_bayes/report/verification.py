@@ -21,7 +21,7 @@ def page(result: xr.DataTree) -> Page:
     subtitle = f"{settings.get('source', 'A closed form')}, claimed to be {claim}"
     if "example" not in result.children:
         return Page("Verification", subtitle, verdicts, _one_data_set(result, ""), lines)
-    example = result["example"]
+    example = result.children["example"]
     where = ", ".join(f"{name} = {value}" for name, value in settings_of(example).items())
     sections = [
         _over_the_grid(result, tolerance),
@@ -55,7 +55,7 @@ def _over_the_grid(result: xr.DataTree, tolerance: float | None) -> Section:
 
 
 def _one_data_set(result: xr.DataTree, where: str) -> list[Section]:
-    rows = result["crosscheck"].to_dataset(inherit=False).to_pandas()
+    rows = result.children["crosscheck"].to_dataset(inherit=False).to_pandas()
     strain = (rows["closed_form"] - rows["posterior"]).abs() / rows["limit"]
     rows = rows.loc[strain.sort_values(ascending=False).index]
     sections, evidence = [], list[Block]()
@@ -86,8 +86,8 @@ def _one_data_set(result: xr.DataTree, where: str) -> list[Section]:
 def _furthest_off(result: xr.DataTree) -> list[tuple[str, tuple[int, ...]]]:
     """The elements whose mean and sd differ most between the two groups of draws."""
     found = []
-    for name, claimed in result["closed_form"].data_vars.items():
-        draws, over = result["posterior"][name], ("chain", "draw")
+    for name, claimed in result.children["closed_form"].data_vars.items():
+        draws, over = result.children["posterior"].dataset[name], ("chain", "draw")
         ours = (
             claimed.values if "moment" in claimed.dims else (claimed.mean(over), claimed.std(over))
         )

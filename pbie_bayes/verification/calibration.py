@@ -89,12 +89,12 @@ def calibrate(
         below, tied = ((op(statistics[1:], statistics[0])).sum(0) for op in (np.less, np.equal))
         ranks.append((below + (tied + 1) * rng.random(len(names))) / len(statistics))
     p_value = rank_test(np.array(ranks))
-    values = {
+    variables = {
         "rank": (("simulation", "statistic"), np.array(ranks)),
         "p_value": ("statistic", p_value),
         "verdict": "passes" if p_value.min() > LEVEL / len(p_value) else "fails",
     }
-    return xr.Dataset(values, {"statistic": names})
+    return xr.Dataset(variables, {"statistic": names})
 
 
 def _simulations(

@@ -14,7 +14,6 @@ from pymc.initial_point import make_initial_point_fn
 from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.utils import replace_rvs_by_values
 from pytensor.compile.mode import Mode
-from pytensor.graph.basic import Variable
 from pytensor.graph.replace import graph_replace, vectorize_graph
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.graph.traversal import ancestors, graph_inputs
@@ -22,13 +21,13 @@ from pytensor.tensor.random.type import RandomType
 
 from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.verification.folding import fold
+from pbie_bayes.verification.folding import Tensor, fold
 
 type Points = dict[str, np.ndarray]
 """The values of some variables, along one leading axis."""
 type Shapes = dict[str, tuple[int, ...]]
 
-AS_WRITTEN = Mode("py", None)
+AS_WRITTEN = Mode("py", "None")
 STABILISED = Mode("py", RewriteDatabaseQuery(include=["stabilize"]))
 """Slower to build, and right far in the tails: log(1 − σ(x)) becomes −softplus(x), and so on."""
 CHUNK = 500_000
@@ -40,13 +39,15 @@ class Function:
 
     def __init__(
         self,
-        inputs: Mapping[str, Variable],
+        inputs: Mapping[str, Tensor],
         shapes: Shapes,
-        outputs: Sequence[Variable],
+        outputs: Sequence[Tensor],
         mode: Mode = AS_WRITTEN,
     ) -> None:
         one = {v: pt.tensor(shape=shapes[name], dtype=v.dtype) for name, v in inputs.items()}
-        many = {v: pt.tensor(shape=(None, *v.type.shape), dtype=v.dtype) for v in one.values()}
+        many: dict[Tensor, Tensor] = {
+            v: pt.tensor(shape=(None, *v.type.shape), dtype=v.dtype) for v in one.values()
+        }
         outputs = fold(outputs, one)
         computed = [v.type for v in ancestors(outputs) if v.owner and hasattr(v.type, "shape")]
         largest = max((math.prod(n or 1 for n in t.shape) for t in computed), default=1)
@@ -106,7 +107,7 @@ class Density:
             total, size = np.hstack([*halves])
         return total, size
 
-    def function(self, expressions: Sequence[Variable]) -> Function:
+    def function(self, expressions: Sequence[Tensor]) -> Function:
         """Any expressions of the free variables, such as Deterministics."""
         return Function(self.inputs, self.shapes, self._of_inputs(expressions), self.mode)
 
@@ -115,7 +116,7 @@ class Density:
         terms = self._terms[len(self.inputs) :]
         return self.function([sum(term.sum() for term in terms)])(points)[0]
 
-    def draw(self, variables: Sequence[Variable], n: int, rng: np.random.Generator) -> Points:
+    def draw(self, variables: Sequence[Tensor], n: int, rng: np.random.Generator) -> Points:
         """Forward draws, which ignore the data and any Potential."""
         outputs = fold(variables, {})
         # New generators for each draw: PyMC cannot advance one that folding has left two readers.
@@ -126,7 +127,7 @@ class Density:
         return {var.name: np.asarray(d) for var, d in zip(variables, draws, strict=True)}
 
     @cached_property
-    def _terms(self) -> list[Variable]:
+    def _terms(self) -> list[Tensor]:
         model = self.model
         values = model.rvs_to_values | {model[name]: v for name, v in self.inputs.items()}
         try:
@@ -152,7 +153,7 @@ class Density:
         size = sum(abs(term).sum() for term in terms)
         return Function(self.inputs, self.shapes, [total, size], self.mode)
 
-    def _of_inputs(self, expressions: Sequence[Variable]) -> list[Variable]:
+    def _of_inputs(self, expressions: Sequence[Tensor]) -> list[Tensor]:
         model = self.model
         values = model.rvs_to_values | {model[name]: v for name, v in self.inputs.items()}
         return replace_rvs_by_values(expressions, rvs_to_values=values) if expressions else []

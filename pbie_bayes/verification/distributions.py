@@ -13,13 +13,13 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
-from pytensor.graph.basic import Variable
 from pytensor.tensor.random.op import RandomVariable
 from scipy import stats
 
 from pbie_bayes.inputs.arrays import Bools, Floats
 from pbie_bayes.inputs.errors import InputError, quote
 from pbie_bayes.verification.density import Density, Function, Points, Shapes, count
+from pbie_bayes.verification.folding import Tensor
 
 type Parameters = dict[str, Floats]
 
@@ -98,7 +98,7 @@ class Independent(Distribution):
                     "distribution for every variable, or {'mean': m, 'sd': s} for every one"
                 )
             # One that the user built, such as rv_discrete(values=...), may have none to give.
-            if callable(part) and (getattr(part, "numargs", 1) or hasattr(stats, part.name)):
+            if callable(part) and (getattr(part, "numargs", True) or hasattr(stats, part.name)):
                 raise InputError(f"give the distribution of {quote(name)} its parameters")
         self.parts = {name: part() if callable(part) else part for name, part in given.items()}
         self.shapes = shapes
@@ -192,7 +192,7 @@ class Joint(Distribution):
         plain = [rv for rv in self.model.free_RVs if isinstance(rv.owner.op, RandomVariable)]
         return [factor for rv in plain if (factor := self._factor(rv, points))]
 
-    def _factor(self, rv: Variable, points: Points) -> Factor | None:
+    def _factor(self, rv: Tensor, points: Points) -> Factor | None:
         op = rv.owner.op
         families = (getattr(pm, name) for name in pm.distributions.__all__)
         family = next((f for f in families if getattr(f, "rv_type", None) is type(op)), None)

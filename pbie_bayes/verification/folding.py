@@ -5,6 +5,7 @@ would break an identity that is checked to ten digits, so folding widens every c
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pytensor
@@ -14,7 +15,7 @@ from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.ops import TypeCastingOp
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.conditional.op import IfElse
-from pytensor.graph.basic import Apply, Constant, Variable
+from pytensor.graph.basic import Apply, Constant
 from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.rewriting.utils import rewrite_graph
@@ -26,10 +27,12 @@ from pytensor.tensor.variable import TensorConstant
 STRUCTURAL = frozenset({0, 1, -1, 2, -2, 0.5, -0.5, np.inf, -np.inf})
 """Scalars that `lift` leaves in the graph, because the compiler simplifies around them."""
 
-type Rule = Callable[[Apply, list[Variable]], list[Variable]]
+type Tensor = Any
+"""A PyTensor variable. Its own annotations lack the operators and the attributes of a tensor."""
+type Rule = Callable[[Apply, list[Tensor]], list[Tensor]]
 
 
-def fold(outputs: Sequence[Variable], inputs: Mapping[Variable, Variable]) -> list[Variable]:
+def fold(outputs: Sequence[Tensor], inputs: Mapping[Tensor, Tensor]) -> list[Tensor]:
     """The outputs with `inputs` replaced, and all that does not depend on them computed.
 
     A parameter outside its range gives a log density of −∞, as it does in PyMC's samplers.
@@ -39,10 +42,10 @@ def fold(outputs: Sequence[Variable], inputs: Mapping[Variable, Variable]) -> li
     return _rebuild(outputs, inputs, _widened, _folded)
 
 
-def lift(outputs: Sequence[Variable], inputs: Mapping[Variable, Variable]) -> list[Variable]:
+def lift(outputs: Sequence[Tensor], inputs: Mapping[Tensor, Tensor]) -> list[Tensor]:
     """As `fold`, with the data in containers, so that one compilation serves other data too."""
 
-    def container(leaf: Variable) -> Variable:
+    def container(leaf: Tensor) -> Tensor:
         if not isinstance(leaf, TensorConstant):
             return leaf
         if leaf.data.size <= 1 and STRUCTURAL.issuperset(leaf.data.ravel().tolist()):
@@ -55,13 +58,13 @@ def lift(outputs: Sequence[Variable], inputs: Mapping[Variable, Variable]) -> li
     return _rebuild(folded, inputs, container, _applied)
 
 
-def _has_dims(var: Variable) -> bool:
+def _has_dims(var: Tensor) -> bool:
     return type(var.type).__name__ == "XTensorType"
 
 
 def _without_dims(
-    outputs: Sequence[Variable], inputs: Mapping[Variable, Variable]
-) -> tuple[list[Variable], dict[Variable, Variable]]:
+    outputs: Sequence[Tensor], inputs: Mapping[Tensor, Tensor]
+) -> tuple[list[Tensor], dict[Tensor, Tensor]]:
     """A graph that `pymc.dims` built, and its inputs, in plain tensors."""
     from pytensor.xtensor.basic import xtensor_from_tensor
 
@@ -72,18 +75,19 @@ def _without_dims(
         labelled[leaf] = xtensor_from_tensor(tensor, leaf.type.dims)
     outputs = [pt.as_tensor(output, allow_xtensor_conversion=True) for output in outputs]
     outputs = graph_replace(outputs, labelled, strict=False)
-    return rewrite_graph(outputs, include=("lower_xtensor",), clone=False), plain
+    lowered: Tensor = rewrite_graph(outputs, include=("lower_xtensor",), clone=False)
+    return lowered, plain
 
 
 def _rebuild(
-    outputs: Sequence[Variable],
-    inputs: Mapping[Variable, Variable],
-    leaf: Callable[[Variable], Variable],
+    outputs: Sequence[Tensor],
+    inputs: Mapping[Tensor, Tensor],
+    leaf: Callable[[Tensor], Tensor],
     rule: Rule,
-) -> list[Variable]:
+) -> list[Tensor]:
     new = dict(inputs)
 
-    def find(var: Variable) -> Variable:
+    def find(var: Tensor) -> Tensor:
         return new[var] if var in new else leaf(var)
 
     for node in toposort(outputs, blockers=list(inputs)):
@@ -91,18 +95,18 @@ def _rebuild(
     return [*map(find, outputs)]
 
 
-def _widened(leaf: Variable) -> Variable:
+def _widened(leaf: Tensor) -> Tensor:
     known = isinstance(leaf, Constant | SharedVariable) and isinstance(leaf.type, DenseTensorType)
     return _constant(_value(leaf)) if known else leaf
 
 
-def _value(leaf: Variable) -> np.ndarray:
+def _value(leaf: Tensor) -> np.ndarray:
     value = np.asarray(leaf.data if isinstance(leaf, Constant) else leaf.get_value(borrow=True))
     wide = {"f": np.float64, "i": np.int64, "u": np.int64}.get(value.dtype.kind, value.dtype)
     return value.astype(wide, copy=False)
 
 
-def _folded(node: Apply, inputs: list[Variable]) -> list[Variable]:
+def _folded(node: Apply, inputs: list[Tensor]) -> list[Tensor]:
     op = node.op
     if isinstance(op, OpFromGraph):  # or it would be compiled on its own, which takes seconds
         return fold(op.inner_outputs, dict(zip(op.inner_inputs, inputs, strict=True)))
@@ -124,7 +128,11 @@ def _folded(node: Apply, inputs: list[Variable]) -> list[Variable]:
     outputs = _applied(node, inputs)
     if not all(isinstance(var, Constant) for var in outputs[0].owner.inputs):
         return outputs
-    node = outputs[0].owner
+    return _computed(outputs[0].owner)
+
+
+def _computed(node: Any) -> list[Tensor]:
+    """The outputs of a node whose inputs are all constants."""
     storage: list[list[object]] = [[None] for _ in node.outputs]
     with np.errstate(all="ignore"):
         node.op.prepare_node(node, None, None, "py")  # or the reciprocal of an integer is 0
@@ -137,7 +145,7 @@ def _folded(node: Apply, inputs: list[Variable]) -> list[Variable]:
     ]
 
 
-def _applied(node: Apply, inputs: list[Variable]) -> list[Variable]:
+def _applied(node: Apply, inputs: list[Tensor]) -> list[Tensor]:
     """The node's operation on new inputs, whose precision and static shapes may differ."""
     if isinstance(node.op, HasInnerGraph):  # a loop's body is typed already
         inputs = [
@@ -147,7 +155,7 @@ def _applied(node: Apply, inputs: list[Variable]) -> list[Variable]:
     return [*map(_keeping_unit_axes, node.op.make_node(*inputs).outputs, node.outputs)]
 
 
-def _keeping_unit_axes(new: Variable, old: Variable) -> Variable:
+def _keeping_unit_axes(new: Tensor, old: Tensor) -> Tensor:
     if not isinstance(old.type, TensorType):
         return new
     lost = [i for i, unit in enumerate(old.broadcastable) if unit and not new.broadcastable[i]]

@@ -81,10 +81,9 @@ def verify_over(
     standard = Standard(claim, tolerance, Sampler(draws, tune, chains, cores), max_draws)
     axes = _axes(grid or {}, seeds)
     as_count(simulations, "simulations", 20 if simulations else 0)
-    root = (
-        random_state if isinstance(random_state, Integral) else as_rng(random_state).integers(2**32)
-    )
-    root = as_count(root, "random_state", 0)
+    given = isinstance(random_state, Integral)
+    start = random_state if given else as_rng(random_state).integers(2**32)
+    root = as_count(start, "random_state", 0)
     cells = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     work = [{"pair": pair, "standard": standard, "root": root, "cell": cell} for cell in cells]
     found = run_cells(
@@ -197,14 +196,17 @@ def _rate(table: xr.Dataset) -> tuple[float, float] | None:
 
     Only the settings at which most seeds show a gap count: elsewhere it is Monte Carlo error.
     """
-    spread = {dim: float(table["data_rows"].std(dim).max()) for dim in table.dims if dim != "seed"}
+    spread = {
+        dim: float(table["data_rows"].std([dim]).max()) for dim in table.dims if dim != "seed"
+    }
     if not any(spread.values()):
         return None
     along = max(spread, key=spread.__getitem__)
     gap = table["resolved_gap"].where(np.isfinite(table["resolved_gap"]) & (table["gap"] > 0))
     gap = gap.where(gap.notnull().mean("seed") > 0.5)
-    x, y = np.log(table["data_rows"].where(gap.notnull())), np.log(gap.where(gap > 0))
-    x, y = ((v - v.mean([along, "seed"])).values.ravel() for v in (x, y))
+    both = table["data_rows"].where(gap.notnull()), gap.where(gap > 0)
+    logs = [xr.apply_ufunc(np.log, values) for values in both]
+    x, y = ((v - v.mean([along, "seed"])).values.ravel() for v in logs)
     known = np.isfinite(x + y)
     if known.sum() < 3 or np.ptp(x[known]) < 1e-9:
         return None
@@ -228,9 +230,8 @@ def _tally(verdicts: np.ndarray, standard: Standard) -> str:
 
 def _calibration_line(ranks: xr.Dataset) -> str:
     verdict = ranks["verdict"].item()
-    why = f": the ranks of {ranks['p_value'].idxmin().item()} are not uniform" * (
-        verdict == "fails"
-    )
+    least = ranks["p_value"].to_series().idxmin()
+    why = f": the ranks of {least} are not uniform" * (verdict == "fails")
     runs = ranks.sizes["simulation"]
     return f"Simulation-based calibration {verdict}, in {runs:,} runs{why}."
 

@@ -48,7 +48,7 @@ class ReferenceSampler:
     def sample(self, sampler: Sampler, rng: np.random.Generator) -> Reference:
         """Raises InputError if the sampler cannot run."""
         if self.flat is None:
-            run, origin = self._with_discrete_steps(sampler, rng), 0
+            run, origin = self._with_discrete_steps(sampler, rng), np.zeros_like(self.origin)
         else:
             run, origin = sample(self.flat, sampler, rng), self.origin
         parts = np.hsplit(np.concatenate(run.position) + origin, self.ends[:-1])
@@ -100,7 +100,7 @@ def as_dataset(model: pm.Model, points: Points, chains: int) -> xr.Dataset:
     arrays = {}
     for name, values in points.items():
         by_chain = values.reshape(chains, -1, *values.shape[1:])
-        axes = {"chain": range(chains), "draw": range(by_chain.shape[1])}
-        axes |= coordinates(model, name, values.shape[1:])  # type: ignore[arg-type]
+        own = coordinates(model, name, values.shape[1:])
+        axes = {"chain": range(chains), "draw": range(by_chain.shape[1]), **own}
         arrays[name] = xr.DataArray(by_chain, {k: [*v] for k, v in axes.items()}, [*axes])
     return xr.Dataset(arrays)

@@ -144,7 +144,7 @@ def quantiles(claimed: Sample, reference: Sample, labels: list[str]) -> Iterator
     found = np.quantile(claimed.flat, LEVELS, axis=0, method="inverted_cdf")
     for level, value in zip(LEVELS, found, strict=True):
         sizes = [
-            sample.effective_size(1.0 * (sample.values <= point))
+            sample.effective_size((sample.values <= point).astype(float))
             for sample, point in ((claimed, value), (reference, at(level)))
         ]
         errors = np.sqrt(level * (1 - level) / np.array(sizes))
