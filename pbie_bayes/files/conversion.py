@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -70,7 +70,8 @@ def convert(
             column.values = _numbers(read, mark, column.values)
         if mark:
             column.written["decimal"] = mark
-        if name not in trained and re.search("(?i)date|day|time|datum", name):
+        may_be_dates = name not in trained or trained[name].kind == "any"
+        if may_be_dates and re.search("(?i)date|day|time|datum", name):
             column.values = _compact_dates(column.values)
     return typed
 
@@ -156,9 +157,18 @@ def _parsed(cells: pd.Series, trained: Field | None, order: DateOrder | None) ->
         return Typed(cells.array)
     read = Numerals.of(cells)
     written = Convention(unit=read.unit) if read.unit else Convention()
+    if read.unit and _mixes_units(read, is_new=trained is not None):
+        read = replace(read, stray=read.stray | (read.units != ""))
     if read.twofold.any():
         return Typed(cells, written, read.proves, read)
     return Typed(_numbers(read, ".", cells), written, read.proves)
+
+
+def _mixes_units(read: Numerals, is_new: bool) -> bool:
+    """Whether the cells must keep their signs for a schema to judge: $5 and €5, or 5% and 7."""
+    bare = np.abs(read.values(".")[read.units == ""])
+    may_lack_sign = read.unit == "%" and (bare > (0 if is_new else 1)).any()
+    return bool(may_lack_sign) or len({*read.units.tolist()} - {""}) > 1
 
 
 def _numbers(read: Numerals, mark: Decimal, cells: pd.Series) -> np.ndarray:

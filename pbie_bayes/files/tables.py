@@ -93,7 +93,8 @@ def read_written_and_typed(
         trained = schema.fields_in(header) if schema else {}
         trained |= {key: Field(key, 0, "label") for key in find_names(header, labels)}
         typed = convert(cells, trained, dates, mark, separator)
-        if totals := summary_rows([column.values for column in typed.values()]):
+        known = {label for field in trained.values() for label in field.labels}
+        if totals := summary_rows([column.values for column in typed.values()], known):
             places = listing(rows[totals] + 1).replace("'", "")
             notes.append(f"Left out {counted(len(totals), 'row')} of totals (row {places}).")
             kept = np.delete(np.arange(len(rows)), totals)
@@ -114,13 +115,19 @@ def for_output(written: dict[str, Cells], table: pd.DataFrame) -> pd.DataFrame:
     """A table to copy into a CSV: as it is written, 007 included, but 1.200,5 as 1200.5."""
     columns = dict(table.items())
     for name, cells in written.items():
+        typed = table[name]
+        is_parsed = typed.dtype.kind in "if" or typed.dtype == object
         if not isinstance(cells, pd.Series):
-            text, typed = cells.to_pandas(), table[name]
-            if typed.dtype.kind in "if" or typed.dtype == object:
-                is_comma = conventions_of(table).get(name, {}).get("decimal") == ","
-                plain = text.str.fullmatch(r"-?\d*" if is_comma else r"-?[\d.]*")
-                text = text.where(plain, typed.astype("str").str.removesuffix(".0"))
-            columns[name] = text
+            text = cells.to_pandas()
+        elif is_parsed and cells.dtype.kind == "O":  # a workbook's text, or Parquet's
+            text = pd.Series([c if isinstance(c, str | int) else None for c in cells], dtype="str")
+        else:
+            continue
+        if is_parsed:
+            is_comma = conventions_of(table).get(name, {}).get("decimal") == ","
+            plain = text.str.fullmatch(rf"[-+]?[\d{'' if is_comma else '.'}]*([eE][-+]?\d+)?")
+            text = text.where(plain, typed.astype("str").str.removesuffix(".0"))
+        columns[name] = text
     return pd.DataFrame(columns)
 
 

@@ -76,7 +76,8 @@ class Field:
         bare = figures[~signed] if kind == "report" else figures
         field = replace(field, fractions=bool(((bare > 0) & (bare < 1)).any()))
         if field.unit == "%" and kind == "number":
-            field = replace(field, ceiling=float(np.nanmax(5 * np.abs(figures), initial=0.999)))
+            sure = figures if holds_numbers(cells) else figures[signed]
+            field = replace(field, ceiling=float(np.nanmax(5 * np.abs(sure), initial=0.999)))
         if kind == "report":
             field = replace(field, scale=written.get("scale") or evident_scale(bare, name))
         return field
@@ -121,11 +122,12 @@ class Field:
         rows, texts = spell(cells)
         known, blank = self._code_of_label, self._code_of_label.get("", UNSEEN)
         codes = [known.get(label_key(t), blank if t in MISSING else UNSEEN) for t in texts]
-        retyped = [i for i, text in enumerate(texts) if codes[i] < 0 and re.search(r"\d", text)]
-        if retyped and self._code_of_meaning:
-            meant = meanings([texts[i] for i in retyped], self.decimal, self.date_order)
-            for i, meaning in zip(retyped, meant, strict=True):
-                codes[i] = self._code_of_meaning.get(meaning, UNSEEN)
+        for mark in (self.decimal, "." if self.decimal == "," else ","):  # 1.000 may be label 1000
+            retyped = [i for i, t in enumerate(texts) if codes[i] < 0 and re.search(r"\d", t)]
+            if retyped and self._code_of_meaning:
+                meant = meanings([texts[i] for i in retyped], mark, self.date_order)
+                for i, meaning in zip(retyped, meant, strict=True):
+                    codes[i] = self._code_of_meaning.get(meaning, UNSEEN)
         unseen = [text for text, code in zip(texts, codes, strict=True) if code == UNSEEN]
         return np.array(codes, dtype=np.intp)[rows], unseen
 

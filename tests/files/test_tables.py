@@ -7,6 +7,8 @@ import pytest
 
 from pbie_bayes import InputError, read_table
 from pbie_bayes.files import formats, tables
+from pbie_bayes.inputs.fields import Field
+from pbie_bayes.inputs.schema import Schema
 from pbie_bayes.inputs.values import as_numbers, as_time
 
 CLEAN = pd.DataFrame(
@@ -187,6 +189,9 @@ def test_limits(tmp_path, monkeypatch):
         "shop;x;y\na;1;10\nb;2;20\nSubtotal;3;30\nc;4;35\nSubtotal;4;35\nSumme;7;65\n",
         "x,y\n1,10\n2,20\n4,35\nTotal,65\n",
         "shop,x,y\na,1,10\nb,2,20\nc,4,35\n,7,65\n",
+        "shop,x,y\na,1,10\nb,2,20\nc,4,35\nTotal,7,65\nSource: the tills,,\n",
+        "rating,x,y\nAverage,1,10\nGood,2,20\nAverage,4,35\nTotal,7,65\n",
+        "shop,x,y\na,1,10\nb,2,20\nc,4,35\nAverage,2.3,22\n",
     ],
 )
 def test_totals_are_left_out_and_counted(text):
@@ -202,10 +207,56 @@ def test_totals_are_left_out_and_counted(text):
         "knee,ok,age\npartial,1,60\ntotal,0,70\npartial,0,65\ntotal,1,71\n",
         "rating,y\npoor,10\naverage,20\ngood,30\naverage,20\n",
         "x,y\n1,5\n1,3\n2,9\n4,2\n8,1\n",
+        "x,y\n1,10\n2,20\n3,30\n6,60\n",
+        "x,kind\n1,a\n2,b\n3,c\n6,\n",
+        "rating,x\nPoor,50\nGood,50\nAverage,50\n",
+        "sector,town\nBanks,a\nOil,b\nMedia,c\n",
     ],
 )
 def test_a_row_that_only_looks_like_a_total_stays(text):
     assert len(read(text)) == text.count("\n") - 1
+
+
+def test_a_label_of_the_training_rows_marks_no_total():
+    schema, _ = Schema.learn(pd.DataFrame({"firm": ["BP", "Eni", "Total"], "wells": [4, 9, 6]}))
+    assert len(read_table(b"firm,wells\nBP,1\nEni,2\nTotal,3\n", like=schema)) == 3
+
+
+@pytest.mark.parametrize(
+    ("cells", "fault"), [("5%\n9%\n70", "lacks the % sign"), ("$5\n$9\n€7", "has another unit")]
+)
+def test_a_cell_in_another_unit_does_not_hide_among_the_others(cells, fault):
+    content = f"x\n{cells}".encode()
+    schema, _ = Schema.learn(read_table(content.rpartition(b"\n")[0]))
+    with pytest.raises(InputError, match=f"data row 3: .* {fault}"):
+        schema.read(read_table(content, like=schema))
+    with pytest.raises(InputError, match=f"data row 3: .* {fault}"):
+        Schema.learn(read_table(content))
+
+
+def test_a_report_is_on_the_scale_of_training_beside_a_per_cent_sign():
+    schema, _ = Schema.learn(pd.DataFrame({"x": [1, 2], "doctor": [90, 65]}), experts="doctor")
+    new = read_table(b"x,doctor\n1,1\n2,60%\n", like=schema)
+    assert schema.read(new).reports.ravel().tolist() == [0.01, 0.6]
+
+
+def test_a_model_of_format_1_gets_its_compact_dates():
+    schema = Schema(("date",), True, (Field("date", 0, "any"),), ())
+    assert schema.read(read_table(b"date\n19700111\n", like=schema)).numbers.tolist() == [[10]]
+
+
+def test_a_grouped_number_finds_its_label():
+    schema, _ = Schema.learn(pd.DataFrame({"pack": pd.Categorical([1000, 2500, 500])}))
+    new = read_table(b"pack;x\n1.000;0,5\n2.500;1\n", like=schema)
+    assert schema.read(new).codes.ravel().tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "excel", "parquet"])
+def test_codes_are_copied_to_an_output_as_they_were(suffix):
+    given = pd.DataFrame({"code": ["007", "1E3", "+4912"], "x": [1, 5, 2]})
+    getattr(given, f"to_{suffix}")(buffer := io.BytesIO(), index=False)
+    both = tables.read_written_and_typed(buffer.getvalue(), f"a.{suffix.replace('excel', 'xlsx')}")
+    assert tables.for_output(*both).to_csv() == given.to_csv()
 
 
 def test_a_message_gives_the_row_of_the_file():
