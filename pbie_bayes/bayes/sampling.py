@@ -204,7 +204,7 @@ def _nuts(
         running.cancel()
         raise
     except RuntimeError as error:
-        reason = " ".join(str(error).split())[:200]
+        reason = " ".join(str(error).partition("Stack backtrace")[0].split())[:200]
         raise InputError(f"NUTS could not run on this model and data: {reason}") from error
     running.cancel()
     return None

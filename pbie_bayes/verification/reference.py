@@ -11,6 +11,7 @@ import pymc as pm
 import xarray as xr
 
 from pbie_bayes.bayes.sampling import Run, Sampler, sample
+from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.verification.density import Function, Points, coordinates
 from pbie_bayes.verification.folding import lift
 
@@ -50,13 +51,23 @@ class ReferenceSampler:
         if self.flat is None:
             run, origin = self._with_discrete_steps(sampler, rng), np.zeros_like(self.origin)
         else:
-            run, origin = sample(self.flat, sampler, rng), self.origin
+            run, origin = (
+                sample(self.flat, sampler, rng, before_compiling=self._check_start),
+                self.origin,
+            )
         parts = np.hsplit(np.concatenate(run.position) + origin, self.ends[:-1])
         values = {
             name: part.reshape(-1, *shape).astype(self.inputs[name].dtype)
             for (name, shape), part in zip(self.shapes.items(), parts, strict=True)
         }
         return Reference(run, dict(zip(self.names, self.constrain(values), strict=True)))
+
+    def _check_start(self) -> None:
+        """nutpie that finds no starting point leaves a thread running, which crashes the exit."""
+        rng = np.random.default_rng(0)
+        near = {name: v + rng.uniform(-1, 1, (50, *v.shape)) for name, v in self.start.items()}
+        if not np.isfinite(Function(self.inputs, self.shapes, [self.model.logp()])(near)[0]).any():
+            raise InputError("The model's density is 0 near its start: check its data and initval.")
 
     def _flat_model(self) -> pm.Model:
         log_density = self.model.logp()

@@ -59,6 +59,8 @@ def check_by_sampling(
             nuts = nuts or ReferenceSampler(target.model, [*shapes])
             reference = nuts.sample(sampler, rng)
         except (InputError, NotImplementedError) as error:  # no starting point, or no gradient
+            if np.isnan(target(target.start)[0]).any():
+                raise InputError("the model's density is NaN: check its data for NaN") from error
             doubt = str(error).partition("\n")[0]
             kind = "identity" if tolerance is None else "approximation"
             row = Comparison("sampler", [""], kind, np.nan, Estimate(np.nan), 0, False)  # type: ignore[arg-type]

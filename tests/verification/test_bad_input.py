@@ -60,3 +60,10 @@ def test_the_claim_and_the_tolerance_are_checked():
         verify(MODEL, {"rate": RIGHT}, claim="close")
     with pytest.raises(InputError, match="tolerance"):
         verify(MODEL, {"rate": RIGHT}, claim="approximate", tolerance=-1)
+
+
+def test_nan_in_the_data_is_refused_before_sampling():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("slope") * np.array([1, np.nan]), observed=[0, 1])
+    with pytest.raises(InputError, match="check its data for NaN"):
+        verify(model, {"slope": {"mean": 0, "sd": 1}})
