@@ -80,6 +80,12 @@ def brier(model, train, y, test, truth):
     return np.mean((model.predict_proba(test)[:, 1] - truth) ** 2), seconds
 
 
+def own(item, n, seed):
+    train, y, test, truth = split(item, n, seed)
+    labels = dict.fromkeys(train.select_dtypes(exclude=["number", "bool"]), "category")
+    return brier(PBIEClassifier(), train.astype(labels), y, test.astype(labels), truth)
+
+
 def peers(item, n, seed):
     from catboost import CatBoostClassifier
 
@@ -97,9 +103,7 @@ def peers(item, n, seed):
 def scores(items, seeds, peers=peers):
     """Mean Brier scores and fitting times, by size and table."""
     found = {
-        (n, item): np.mean(
-            [(*brier(PBIEClassifier(), *split(item, n, s)), *peers(item, n, s)) for s in seeds], 0
-        )
+        (n, item): np.mean([(*own(item, n, s), *peers(item, n, s)) for s in seeds], 0)
         for n in SIZES
         for item in items
     }
