@@ -52,6 +52,8 @@ class Forecaster(ClassifierMixin, BaseEstimator):
     posterior_: Gaussian
     l2_: float
     intercept_sd_: float
+    n_rows_: int
+    unit_weight_: float
 
     def predict_proba(self, X: Any) -> Floats:
         """The probabilities of `classes_[0]` and `classes_[1]`, a row for each row of X."""

@@ -197,7 +197,7 @@ class StackLearner(PBIEForecaster):
 
     def _track(self, data: TrainingRows, merged: Merged, mu: Floats) -> TrackRecord:
         """The ECE of the held-out μ over time or, with no times, down the table."""
-        time = merged.first + 1.0 if self.schema_.time is None else data.time
+        time = merged.first.astype(float) + 1 if self.schema_.time is None else data.time
         gamma = decay_rate(self.expert_half_life_)
         return TrackRecord.learn(mu, data.y, time, gamma, merged.mass)
 

@@ -65,7 +65,8 @@ class Model:
 
     def design_and_prior(self, inputs: Inputs) -> tuple[Floats, Prior]:
         """The design, and the prior of its coefficients followed by that of each label column."""
-        bases, scales, groups = [term.basis(inputs) for term in self.terms], [], []
+        bases, scales = [term.basis(inputs) for term in self.terms], []
+        groups: list[int] = []
         for term, basis in zip(self.terms, bases, strict=True):
             own = term.groups if isinstance(term, Columns) else None
             first = max(groups, default=-1) + 1

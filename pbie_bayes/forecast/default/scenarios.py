@@ -162,9 +162,9 @@ def grow_trees(
     rows, weights, units = data.observations(weighting)
     X = np.ascontiguousarray((data.inputs["features"] * data.within_groups())[rows].T)
     grower = Grower(X, data.y[rows], weights, units, data.tuning)
-    *boosted, doubt = grower.boosted()
+    boosted = grower.boosted()
     ensembles, held_out = zip(
-        boosted, grower.forest(1.0, 3, 2), grower.forest(0.5, 0, 4), strict=True
+        boosted[:2], grower.forest(1.0, 3, 2), grower.forest(0.5, 0, 4), strict=True
     )
     means = [np.bincount(rows, each) / np.bincount(rows) for each in held_out]
-    return ensembles, tree_inputs(means), doubt
+    return ensembles, tree_inputs(means), boosted[2]

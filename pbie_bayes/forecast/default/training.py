@@ -145,7 +145,7 @@ class TrainingRows:
         """The regression of the outcomes. `start` is a similar member's held-out belief."""
         offset = 0.0 if model.offset is None else self.inputs[model.offset]
         likelihood = Logistic(self.y, self.each(model.weighting), offset, self.counts)
-        guess = start and (start.log_odds - offset, start.variance)
+        guess = None if start is None else (start.log_odds - offset, start.variance)
         member, held_out = self.regress(name, model, likelihood, guess)
         return Fitted(member, model.belief(self.inputs, *held_out))
 

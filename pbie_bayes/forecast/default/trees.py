@@ -113,7 +113,7 @@ class Grower:
                     retries,
                     0.1,
                     fewest,
-                    rng.integers(2**62),
+                    int(rng.integers(2**62)),
                 )
             )
             out = np.flatnonzero(~inside)
@@ -148,11 +148,12 @@ class Grower:
                         6,
                         1.0,
                         4,
-                        rng.integers(2**62),
+                        int(rng.integers(2**62)),
                     )
                 )
                 own += tuning.learning_rate * evaluate(self.X, trees[-1], _ROOT)
-            if (score := self.weights @ log_likelihood(log_odds[fold, np.arange(n)], y)) > best:
+            score = float(self.weights @ log_likelihood(log_odds[fold, np.arange(n)], y))
+            if score > best:
                 best, kept, rounds = score, log_odds.copy(), done
             if done >= rounds + PATIENCE:
                 break

@@ -31,7 +31,7 @@ class Gaussian:
 
     def project(self, X: Floats, codes: Ints | None = None) -> tuple[Floats, Floats]:
         """Mean and variance at each row of xᵀβ plus the random intercepts of its `codes`."""
-        mean, own = X @ self.mean, 0.0
+        mean, own = X @ self.mean, np.zeros(1)
         if self.levels is not None and codes is not None:
             intercept, own, coupling = self.levels.at(codes)
             mean, X = mean + intercept, X - coupling
