@@ -128,7 +128,7 @@ def test_trees_on_pure_noise_do_not_flatter_the_held_out_score():
         slopes = [
             0.8 + member.posterior.mean[-3:].sum()
             for member in model.stack_.members
-            if member.name == "interactions"
+            if member.name == "tree blend"
         ]
         assert min(slopes, default=1) > 0
         assert np.mean((model.held_out_["p_final"] - y) ** 2) > 0.22

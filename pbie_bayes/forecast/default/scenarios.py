@@ -1,14 +1,14 @@
 """The default forecaster's built-in scenarios: rival logistic models of outcome given features.
 
-============  ==========================================================================
-linear        every feature, with one learned penalty
-curved        also each continuous feature's rank and two turning terms
-products      also the products of pairs of features that a score test picks out
-sparse        a learned penalty for each column, so that a few strong ones can stand out
-trend         under decay only: coefficients that move in a straight line, read off at today
-interactions  the held-out log-odds of three tree ensembles, beside the curved scenario's terms
-forest        those of the two forests among them, almost as they are
-============  ==========================================================================
+=============  ==========================================================================
+linear         every feature, with one learned penalty
+curved         also each continuous feature's rank and two turning terms
+pair products  also the products of pairs of features that a score test picks out
+sparse         a learned penalty for each column, so that a few strong ones can stand out
+trend          under decay only: coefficients that move in a straight line, read off at today
+tree blend     the held-out log-odds of three tree ensembles, beside the curved scenario's terms
+tree average   those of the two forests among them, almost as they are
+=============  ==========================================================================
 
 Each also has a random intercept for every group, and for every label of a
 column that has many.
@@ -38,7 +38,7 @@ from pbie_bayes.forecast.default.tuning import Tuning
 from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.inputs.errors import InputError
 
-BUILT_IN = ("linear", "curved", "products", "sparse", "trend", "interactions", "forest")
+BUILT_IN = ("linear", "curved", "pair products", "sparse", "trend", "tree blend", "tree average")
 
 FEW_ROWS = 2_000
 """With more, the curved scenario is fitted only if a score test asks for it, and the sparse one
@@ -55,8 +55,8 @@ def prior_shares(names: list[str], tuning: Tuning) -> Floats:
     """The prior odds of each scenario. A user's own counts as much as the linear one."""
     shares = {
         "sparse": tuning.sparse_share,
-        "interactions": tuning.tree_share,
-        "forest": tuning.tree_share,
+        "tree blend": tuning.tree_share,
+        "tree average": tuning.tree_share,
     }
     return np.array([shares.get(name, 1.0) for name in names])
 
@@ -98,7 +98,7 @@ def fit_rivals(
     if pairs.size:
         bounds = np.clip([features.min(axis=0)[pairs], features.max(axis=0)[pairs]], -4, 4)
         terms = *additive.terms, Products(tuning.slope_scale, pairs, bounds)
-        fitted += _rival(data, linear, "products", replace(additive, terms=terms))
+        fitted += _rival(data, linear, "pair products", replace(additive, terms=terms))
     if d and (n <= FEW_ROWS or n <= 100 * d) and linear.member.sd is not None:
         groups = np.unique(source, return_inverse=True)[1]
         own = Columns(0.8 * float(linear.member.sd[-1]), "features", groups=groups)
@@ -137,7 +137,7 @@ def _fit_with_trees(
     joint = replace(additive, terms=terms, offset="trees' guess", doubt=doubt)
     recalibration = Intercept(tuning.turn_scale), Columns(tuning.turn_scale, "mean forest")
     forest = replace(joint, terms=recalibration, offset="mean forest")
-    fitted = [data.fit("interactions", joint), data.fit("forest", forest)]
+    fitted = [data.fit("tree blend", joint), data.fit("tree average", forest)]
     # A row's held-out value rests on the other rows' outcomes, and theirs on its own. A negative
     # slope on the trees would exploit that, and score well without forecasting anything.
     kept = [each for each in fitted if _slope_on_trees(each.member, len(ensembles)) > 0]
