@@ -23,10 +23,13 @@ def verdicts(claims: pd.DataFrame) -> list[Verdict]:
     text = f"Of {len(counted)} published claims: {tally} by this run."
     if (claims["Taken as"] != "").any():
         text += " Each is taken charitably, and the three on the ECE count once, at their worst."
-    return [
-        Verdict("claims", text),
-        *(Verdict(v, f"{'; '.join(named[v])}.") for v in (REPRODUCED, NOT_REPRODUCED) if named[v]),
-    ]
+    lists = {v: f"{'; '.join(named[v])}." for v in (REPRODUCED, NOT_REPRODUCED) if named[v]}
+    refuted = counted[counted["Verdict"] == NOT_REPRODUCED]
+    if spared := refuted.loc[refuted["At best"] != NOT_REPRODUCED, "Claim"].tolist():
+        lists[NOT_REPRODUCED] += (
+            f" Under some setting that the paper leaves open, not refuted: {'; '.join(spared)}."
+        )
+    return [Verdict("claims", text), *(Verdict(v, names) for v, names in lists.items())]
 
 
 def hypotheses(tests: xr.Dataset, sample: str) -> Table:
@@ -45,7 +48,8 @@ def hypotheses(tests: xr.Dataset, sample: str) -> Table:
         }
     caption = (
         f"Scored on {SAMPLE_NAMES[sample]} unless a measure says otherwise, with 95% intervals. "
-        "Not testable means that these seeds cannot tell. The tests are a paired, studentised "
+        "Not testable means that these seeds cannot tell, or that the ECE misses its target by "
+        "less than its floor. The tests are a paired, studentised "
         f"bootstrap of whole seeds, with {RESAMPLES:,} resamples and Holm's correction."
     )
     return side_by_side(columns, caption)

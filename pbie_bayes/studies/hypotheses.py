@@ -11,9 +11,17 @@ from pbie_bayes.inputs.arrays import Floats
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.settings import as_choice, as_real
 from pbie_bayes.studies.components import BASE_ONLY, COMPONENTS, REMOVALS
+from pbie_bayes.studies.inference import bootstrap
 from pbie_bayes.studies.roster import UNCALIBRATED
 from pbie_bayes.studies.scoring import METRICS, SAMPLES
-from pbie_bayes.studies.verdicts import Condition, as_dataset, assess, deciding
+from pbie_bayes.studies.verdicts import (
+    NOT_REPRODUCED,
+    NOT_TESTABLE,
+    Condition,
+    as_dataset,
+    assess,
+    deciding,
+)
 
 TIE = 0.01
 """Brier scores closer than this are tied. It is about the published "± 0.011"."""
@@ -114,6 +122,10 @@ def hypothesis_tests(e: Evidence, alpha: float) -> list[dict[str, Any]]:
     }
     names = [name for name, conditions in family.items() for _ in conditions]
     tests = assess([condition for group in family.values() for condition in group], alpha)
+    # Sampling noise adds up to its floor to an ECE, so an excess within that refutes nothing.
+    limit, floor = tests[names.index("H1")], bootstrap(calibration.own("ece_floor")).estimate
+    if e.charitable and limit["verdict"] == NOT_REPRODUCED and limit["lower"] < ECE_TARGET + floor:
+        limit |= {"verdict": NOT_TESTABLE, "p_against": np.nan}
     return [test | {"hypothesis": name} for name, test in zip(names, tests, strict=True)]
 
 

@@ -118,6 +118,18 @@ def test_the_claims_that_rest_on_the_ece_are_counted_once(run):
     assert (table["Verdict"] == "not reproduced").sum() == 4
     assert "Of 15 published claims: 13 reproduced, 0 not testable, 2 not reproduced" in tally.text
     assert refuted.text == "H1; H2."
+    table.loc[table["Claim"] == "H1", "At best"] = "not testable"
+    assert verdicts(table)[2].text.endswith("leaves open, not refuted: H1.")
+
+
+def test_an_ece_that_few_rows_explain_does_not_refute_h1(run):
+    shift(run[0], {"metric": "ece"}, 0.2)
+    shift(run[1], {"metric": "ece"}, 0.06)
+    shift(run[1], {"metric": "ece_floor"}, 0.1)
+    assert unmet(run)["H1"] == "not testable"
+    assert unmet(run, "literal")["H1"] == "not reproduced"
+    shift(run[1], {"metric": "ece"}, 0.06)
+    assert unmet(run)["H1"] == "not reproduced"
 
 
 def test_real_synergy_is_recognised(run):
