@@ -98,7 +98,15 @@ def editor_panel(preset, restore, source, work):
         _kept = ui.hint("Each preset keeps what you write in it.")
         _buttons = mo.hstack([use, restore, _kept], justify="start", align="center")
         mo.output.append(mo.vstack([editor, _buttons]))
-    return draft, use
+    return draft, editor, use
+
+
+@app.cell
+def unused_edit(draft, editor, source, use):
+    _ = editor.value, use.value  # named so that an edit or a press runs this cell
+    mo.stop(source.value != "generator" or draft["typed"] == draft["used"])
+    ui.hint("The results below are not from this code yet. Press “Use this generator”.")
+    return
 
 
 @app.cell

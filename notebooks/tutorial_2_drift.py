@@ -23,7 +23,8 @@ def _():
 
     You forecast every week, and last week's outcomes keep coming in. Here is a simulated year with
     two surprises: in week 34 the effect of the price reverses, and in week 43 the expert, who knew
-    things that the features do not show, starts to guess. Fit on the first 26 weeks, and save the model.
+    things that the features do not show, starts to guess. Fit on the first 26 weeks, and save the
+    model.
     """)
     return
 
@@ -94,8 +95,8 @@ def _(X, first, load, np, path, pd, save, week, y):
 @app.cell(hide_code=True)
 def _():
     mo.md("""
-    The first two columns are Brier scores, so lower is better. Nothing can see the reversal coming, but
-    the updated model soon recovers. Once the expert starts to guess, they lose their standing.
+    The first two columns are Brier scores, so lower is better. Nothing can see the reversal coming,
+    but the updated model soon recovers. Once the expert starts to guess, they lose their standing.
     The report of each update draws the same record.
     """)
     return

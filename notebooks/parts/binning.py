@@ -176,7 +176,7 @@ def headline(result: xr.DataTree) -> mo.Html:
     if result.attrs["method"] == "split" and (n := result.attrs["n_rows"]) < FEW_ROWS:
         text = (
             f"Split chooses its bins on half of the {n} rows, and each bin needs enough of the "
-            "other half to calibrate it. So there are few bins, whatever K_max allows, and wide "
+            "other half to calibrate it. That can mean few bins, whatever K_max allows, and wide "
             "intervals. Bagged uses every row for both."
         )
         blocks.append(Verdict("few rows", text, "warn"))
@@ -185,7 +185,8 @@ def headline(result: xr.DataTree) -> mo.Html:
 
 def tab(name: str, result: xr.DataTree) -> mo.Html:
     """The figures of one tab, with the report's captions."""
-    figures = report.page(result).figures(*(PARTITION_TABS | INTERVAL_TABS)[name])
+    page = report.page(result)
+    figures = page.figures(*(PARTITION_TABS | INTERVAL_TABS)[name])
     if name == "Coverage":
         caption = f"Scored on {result.attrs['scored_on']}. A lower interval score is better."
         scores = report.score_table(result)
@@ -193,8 +194,8 @@ def tab(name: str, result: xr.DataTree) -> mo.Html:
             *figures, table(scores, caption, formats=report.score_formats(scores), index=True)
         )
     blocks: list[Block] = [replace(figure, size=ui.WIDE) for figure in figures]
-    if name in PARTITION_TABS and result.attrs["method"] == "bagged":
-        blocks.append("The bagged model averages many partitions. This is the best single one.")
+    if name in PARTITION_TABS:  # whether this is the model's own partition, or an illustration
+        blocks.append(page.sections[-1].blocks[0])
     return ui.show(*blocks)
 
 

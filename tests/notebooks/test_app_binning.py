@@ -21,8 +21,9 @@ def binning(app):
 
 def write(app, source):
     app.page.locator(".cm-content").fill(source)
-    app.page.wait_for_timeout(300)  # the app hears of an edit a moment after it is made
+    app.see("not from this code yet")
     app.press("Use this generator")
+    app.gone("not from this code yet")
 
 
 def test_many_rows_wait_for_the_button(binning):
@@ -72,6 +73,21 @@ def test_a_small_example_gets_the_bagged_method_and_the_split_one_says_why_it_is
     assert (rows["upper"] - rows["lower"]).median() < 40  # the split method gives 162
     binning.choose("Method", "Split")
     binning.see("few bins, whatever K_max allows")
+
+
+def test_a_partition_that_is_not_the_models_own_says_so(binning):
+    rows = datasets.load_faithful().assign(site=["north", "south"] * 136)
+    binning.choose("Source", "Your table")
+    binning.upload("sites.csv", rows.to_csv(index=False).encode())
+    binning.see("sites.csv: 272 rows")
+    binning.choose("Method", "Split")
+    binning.choose_too("Features, x", "waiting")
+    binning.choose("Response, y", "eruptions")
+    binning.tab("Partition")
+    binning.see("of the rows that chose them")
+    binning.choose("Strata", "site")
+    binning.see("For illustration")
+    binning.tab("Fan plot")
 
 
 def test_a_bad_upload_gives_a_message_and_a_good_one_intervals(binning):

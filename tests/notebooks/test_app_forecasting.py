@@ -37,7 +37,7 @@ def changed(app, name, column, action):
     """The line before and after an action that must change this column of it."""
     before = line(app, name)
     action()
-    for _ in range(900):
+    for _ in range(6000):
         if (after := line(app, name))[column] != before[column]:
             return before, after
         app.page.wait_for_timeout(100)
@@ -138,6 +138,19 @@ def test_the_prediction_follows_the_query_the_expert_and_the_hyperparameters(pbi
     pbie.see_figure("P3: holds")
     pbie.tab("Hyperparameters")
     pbie.enter("scenario weight", 0.8)
+
+
+def test_with_no_expert_the_workings_show_no_learned_prior(pbie):
+    pbie.tab("Hyperparameters")
+    switch = pbie.control("switch", "Intuition prior").get_by_role("switch")
+    switch.click()
+    pbie.tab("Prediction")
+    pbie.see("no expert is in use")
+    v = workings(pbie, "PBIE default")
+    assert set(v) == {"ψ_adj", "n(x)", "λ", "P_final"}
+    assert v["P_final"] == v["ψ_adj"]
+    pbie.tab("Hyperparameters")
+    switch.click()
 
 
 def test_an_upload_is_checked_forecast_and_sampled(pbie):

@@ -21,6 +21,11 @@ from pbie_bayes.studies.formats import readable
 
 TABS = {"Results": "comparison", "Ablation": "ablation", "Sensitivity": "sensitivity"}
 SAMPLES = {"The test split": "test", "A larger fresh sample": "fresh"}
+SHARED_ROWS = (
+    "Every seed draws from the same table. Intervals and verdicts allow for the luck of the split, "
+    "not for the luck of the table: another table from the same source could rank close models "
+    "differently."
+)
 
 
 def controls(work: Workspace) -> Form:
@@ -92,6 +97,8 @@ def filled_tab(name: str, study: xr.DataTree, sample: mo.ui.radio, data: Data) -
         return mo.vstack([sample, ui.hint("The table has no rows left over for this sample.")])
     draw = {"Results": partial(_results, study), "Ablation": _ablation, "Sensitivity": _noise}[name]
     blocks, files = draw(scores, sample.value)
+    if not data.noise_regimes:
+        blocks.insert(0, SHARED_ROWS)
     scored = {"Scored on": tables.SAMPLE_NAMES[sample.value], "Seeds": scores.sizes["seed"]}
     scored["Data"] = ui.recorded(data.record)
     files = {file: numbers.assign(**scored) for file, numbers in files.items()}

@@ -103,7 +103,7 @@ def _published(model: Any, parts: xr.Dataset) -> list[Line]:
         ("ψ_base", "the base learner's forecast, σ(β̂ᵀx)", value("psi_base")),
         ("σ_U", "a setting", model.sigma_u * model.use_uncertainty),
         ("ψ_adj", "ψ_base − σ_U √(ψ_base (1 − ψ_base) / n_eff); not used below", value("psi_adj")),
-        ("δ_max", "a setting", model.delta_max),
+        ("δ_max", "a setting", np.nan if parts["mu"].isnull() else model.delta_max),
         ("δ_int", "the expert's signal, limited to ±δ_max", value("delta_int")),
         ("μ", "0.5 + δ_int, limited to 0.3 to 0.7", value("mu")),
         *_trust(parts, "a setting"),
@@ -125,9 +125,11 @@ def _default(model: Any, parts: xr.Dataset) -> list[Line]:
 
 
 def _trust(parts: xr.Dataset, kappa: str) -> list[Line]:
+    if parts["mu"].isnull():
+        return [("λ", "no expert is in use, so κλ and κλμ are 0", 0)]
     return [
         ("ECE", "the calibration error of μ on the past rows", parts["ece"].item()),
-        ("λ", "1 − ECE, or 0 with no expert", parts["trust"].item()),
+        ("λ", "1 − ECE", parts["trust"].item()),
         ("κ", kappa, parts["kappa"].item()),
     ]
 
