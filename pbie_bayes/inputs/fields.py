@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -50,6 +52,8 @@ class Field:
     """Whether a number lay between 0 and 1. If none did, a later 70% or 0.7 may mean 70."""
     ceiling: float = np.inf
     """In a column of percentages, a larger number with no % sign has lost it."""
+    examples: tuple[object, ...] = dataclasses.field(default=(), compare=False, repr=False)
+    """Training's distinct labels as given, for a user's own model. Like it, they are not stored."""
 
     @classmethod
     def learn(
@@ -60,6 +64,8 @@ class Field:
         decimal, order = written.get("decimal"), written.get("date_order")
         field = cls(name, position, kind, decimal=decimal, date_order=order)
         if kind == "label":
+            with suppress(TypeError):  # cells that are lists
+                field = replace(field, examples=tuple(pd.factorize(cells)[1].tolist()))
             return field.extended(cells)
         if kind == "duration":
             return replace(field, unit="days")
@@ -130,6 +136,17 @@ class Field:
                     codes[i] = self._code_of_meaning.get(meaning, UNSEEN)
         unseen = [text for text, code in zip(texts, codes, strict=True) if code == UNSEEN]
         return np.array(codes, dtype=np.intp)[rows], unseen
+
+    def respelled(self, cells: pd.Series) -> pd.Series:
+        """The cells, with any new spelling of a known label replaced by a cell of training."""
+        if not self.examples or not (is_new := ~cells.isin(self.examples) & cells.notna()).any():
+            return cells
+        examples = pd.Series(self.examples, dtype=object)
+        of_code = dict(zip(self.codes(examples)[0], examples, strict=True))
+        usual = np.array([of_code.get(code) for code in self.codes(cells)[0]], dtype=object)
+        spelled = cells.astype(object).mask(is_new & pd.notna(usual), usual)
+        spelled = spelled.infer_objects()
+        return spelled.astype("category") if cells.dtype == "category" else spelled
 
     def extended(self, cells: Cells) -> Field:
         """With the unseen labels of these cells after the known ones."""

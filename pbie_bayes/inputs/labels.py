@@ -46,6 +46,9 @@ def meanings(texts: Sequence[str], decimal: Decimal | None, order: DateOrder | N
     cells = pd.Series(texts, dtype="str")
     numbers = Numerals.of(cells, truth=True).values(decimal or ".")
     dates = dates_or_nat(cells, order)
+    if order is None:
+        other = dates_or_nat(cells, "day-first")  # 03/04/2025 then spells no one date
+        dates = dates.fillna(other).where(dates.isna() | other.isna() | (dates == other))
     return [
         number if number == number else None if date is pd.NaT else date
         for number, date in zip(numbers.tolist(), dates, strict=True)

@@ -30,27 +30,27 @@ def code_outcome(values: Any, positive: object = None) -> tuple[Ints, tuple[Any,
     (array([1, 0]), ('dead', 'alive'))
     """
     name, codes, spellings = _distinct(values)
-    keys = [_key(label) for label in spellings]
+    *keys, wanted = _keys([*spellings, positive])
     labels = dict(zip(keys[::-1], spellings[::-1], strict=True))  # the first spelling of each
     if len(labels) > 2:
         shown = listing(labels[key] for key in dict.fromkeys(keys))
-        if positive is None or _key(positive) not in labels:
+        if positive is None or wanted not in labels:
             raise InputError(
                 f"Column {quote(name)} has {len(labels):,} values ({shown}); an outcome needs two, "
                 "or one of them named as the event with --positive (in Python, positive=)."
             )
-        chosen = labels[_key(positive)]
-        is_event = np.array([key == _key(positive) for key in keys], dtype=np.intp)
+        chosen = labels[wanted]
+        is_event = np.array([key == wanted for key in keys], dtype=np.intp)
         return is_event[codes], (f"not {chosen}", chosen)
     if len(labels) == 1:
         named = positive is not None and isinstance(keys[0], str)
-        other = f"not {spellings[0]}" if _key(positive) == keys[0] else positive
+        other = f"not {spellings[0]}" if wanted == keys[0] else positive
         absent = other if named else _opposite(spellings[0], name)
-        labels[_key(absent)] = absent
+        labels[_keys([spellings[0], absent])[1]] = absent
 
     other, event = sorted(labels, key=lambda key: (isinstance(key, str), key))
-    if positive is not None and _key(positive) != event:
-        if _key(positive) != other:
+    if positive is not None and wanted != event:
+        if wanted != other:
             raise InputError(
                 f"The event {quote(positive)} is not a value of column {quote(name)}, "
                 f"which has {listing(labels.values())}."
@@ -67,12 +67,12 @@ def code_as_trained(values: Any, labels: Any) -> Ints:
     (array([0, 0]), array([1]))
     """
     name, codes, spellings = _distinct(values)
-    known = [_key(label) for label in labels]
+    other, event, *keys = _keys([*labels, *spellings])
     if not is_one_against_rest(labels):
-        strange = np.array([_key(label) not in known for label in spellings])
+        strange = np.array([key not in (other, event) for key in keys])
         fault = f"is neither of the outcomes in training, {listing(labels)}"
         refuse_cells(strange[codes], values, name, fault)
-    return np.array([_key(label) == known[1] for label in spellings], dtype=np.intp)[codes]
+    return np.array([key == event for key in keys], dtype=np.intp)[codes]
 
 
 def is_one_against_rest(labels: Any) -> bool:
@@ -82,7 +82,7 @@ def is_one_against_rest(labels: Any) -> bool:
 
 def has_evident_event(labels: Any) -> bool:
     """Whether the labels are numbers, or words for no and yes."""
-    return not any(isinstance(_key(label), str) for label in labels)
+    return not any(isinstance(key, str) for key in _keys(labels))
 
 
 def _distinct(values: Any) -> tuple[object, Ints, list[Any]]:
@@ -98,9 +98,17 @@ def _distinct(values: Any) -> tuple[object, Ints, list[Any]]:
     return name, codes, spellings
 
 
-def _key(label: object) -> float | str:
-    """Equal for two spellings of one label: 1, 1.0, True and " Yes" all give 1.0."""
-    text = label_key(label)
+def _keys(labels: Any) -> list[float | str]:
+    """Equal for two spellings of one label: 1, 1.0, True and " Yes" all give 1.0.
+
+    F beside N, or T beside Y, are the initials of two things: fault and normal, say.
+    """
+    texts = [*map(label_key, labels)]
+    are_initials = {"f", "n"} <= {*texts} or {"t", "y"} <= {*texts}
+    return [text if are_initials and text in ("f", "n", "t", "y") else _key(text) for text in texts]
+
+
+def _key(text: str) -> float | str:
     try:
         return _TRUTH[text] if text in _TRUTH else float(text)
     except ValueError:

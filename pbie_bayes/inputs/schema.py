@@ -140,11 +140,15 @@ class Schema:
         return replace(self, labelled=labelled, group=group, strata=strata)
 
     def select(self, X: Any, owner: str = "the model") -> pd.DataFrame:
-        """The feature columns of X as they are, under their training names."""
+        """The feature columns of X, with their names and labels spelled as in training."""
         table = checked(X)
         places = self._places(table, owner, new=True)
         chosen = as_table(table).iloc[:, [places[j] for j in self.features]]
-        return chosen.set_axis([self.columns[j] for j in self.features], axis=1)
+        chosen = chosen.set_axis([self.columns[j] for j in self.features], axis=1)
+        for field in self.labelled:
+            k = self.features.index(field.position)
+            chosen.isetitem(k, field.respelled(chosen.iloc[:, k]))
+        return chosen
 
     def fields_in(self, names: Sequence[str]) -> dict[str, Field]:
         """The field that reads each of these columns, for those that the schema has."""

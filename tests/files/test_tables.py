@@ -251,6 +251,13 @@ def test_a_grouped_number_finds_its_label():
     assert schema.read(new).codes.ravel().tolist() == [0, 1]
 
 
+def test_a_date_in_either_order_is_not_taken_for_a_known_label():
+    days = pd.Categorical(pd.to_datetime(["2020-03-04", "2020-04-03", "2020-12-31"]))
+    schema, _ = Schema.learn(pd.DataFrame({"wave": days}))
+    new = read_table(b"wave\n04.03.2020\n31.12.2020\n2020-04-03\n", like=schema)
+    assert schema.read(new, warn=False).codes.ravel().tolist() == [-1, 2, 1]
+
+
 @pytest.mark.parametrize("suffix", ["csv", "excel", "parquet"])
 def test_codes_are_copied_to_an_output_as_they_were(suffix):
     given = pd.DataFrame({"code": ["007", "1E3", "+4912"], "x": [1, 5, 2]})

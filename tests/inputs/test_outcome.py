@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.inputs.outcome import code_outcome
+from pbie_bayes.inputs.outcome import code_as_trained, code_outcome
 
 
 @pytest.mark.parametrize(
@@ -43,3 +43,9 @@ def test_one_class_is_not_flipped():
 def test_a_bad_outcome_is_refused(values, positive, message):
     with pytest.raises(InputError, match=message):
         code_outcome(values, positive)
+
+
+def test_initials_are_not_two_spellings_of_no():
+    assert code_outcome(["N", "F", "N"], positive="F")[0].tolist() == [0, 1, 0]
+    y, labels = code_outcome(["N", "F", "S"], positive="F")
+    assert y.tolist() == code_as_trained(["N", "F", "S"], labels).tolist() == [0, 1, 0]

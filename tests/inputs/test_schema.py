@@ -235,3 +235,18 @@ def test_any_subset_order_container_or_file_gives_the_same_records(container, ro
     found, expected = stored.read(CONTAINERS[container](TABLE.loc[rows, columns])), ROWS.take(rows)
     for part in ("numbers", "codes", "reports"):
         np.testing.assert_allclose(getattr(found, part), getattr(expected, part), rtol=1e-15)
+
+
+def test_the_users_own_model_gets_labels_as_training_spelled_them():
+    train = pd.DataFrame(
+        {
+            "tax": ["5%", " Exempt", "x"],
+            "zone": pd.Categorical([1, 2, 1]),
+            "gene": ["AA", "Aa", "aa"],
+        }
+    )
+    schema, _ = Schema.learn(train)
+    pd.testing.assert_frame_equal(schema.select(train), train)
+    new = train.assign(zone=["2", 1.0, 1], tax=[0.05, "exempt", "other"])
+    expected = train.assign(zone=[2, 1, 1], tax=["5%", " Exempt", "other"])
+    assert schema.select(new).to_dict("list") == expected.to_dict("list")
