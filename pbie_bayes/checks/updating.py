@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ COINCIDENCE = 0.01
 """Rows that equal kept ones count as learned if so many would match by chance less often."""
 
 FEWEST_REPEATED = 10
-"""The rows of whole time stamps that, met again, are no coincidence."""
+"""The rows of whole time stamps, or of a whole table, that, met again, are no coincidence."""
 
 _LOGGED = {"forecast": "probability", "median": "prediction"} | {
     name: name for name in ("lower", "upper", "base_rate", "log_evidence", "weight", "time")
@@ -74,8 +75,8 @@ def update[M](
     weight = as_weights(sample_weight, len(rows))
     batch, history = Window.of(rows, outcome, weight), learner.stream_.history
     new = np.ones(len(rows), dtype=bool) if force else _unlearned(learner, batch)
-    left_out = f"Left out {counted(int((~new).sum()), 'row')} of {len(new):,} as already learned."
-    notes = [] if new.all() else [left_out]
+    left_out = f"Left out {counted(int((~new).sum()), 'row')} of {len(new):,}"
+    notes = [] if new.all() else [f"{left_out} as already learned, or too old to check."]
     table, outcome, weight = table[new], outcome[new], None if weight is None else weight[new]
 
     with warnings.catch_warnings(action="ignore", category=UnseenLabelWarning):
@@ -91,8 +92,12 @@ def update[M](
     result = new_result("update", {"record": record}, about)
     result.attrs |= scores | {"n_new": len(outcome), "n_rows": learner.n_rows_}
     result.attrs["alarm"] = int(learner.stream_.history.alarm.raised)
+    last = record if rows.time is None else record.isel(obs=record["time"] <= rows.time[new].max())
+    if last.sizes["obs"]:  # after late outcomes, the latest evidence is not the last in time
+        result.attrs["log_evidence"] = last["log_evidence"][-1].item()
     high = record["time"].to_numpy()[record["log_evidence"] >= np.log(THRESHOLD)]
-    if rows.time is not None and len(high := high[high >= rows.time[new].min()]):
+    high = high[np.isin(high, batch["time"][new])]
+    if result.attrs["alarm"] and rows.time is not None and len(high):
         result.attrs["alarm_time"] = high[0]
     return learner, result
 
@@ -135,24 +140,71 @@ def _unlearned(model: Any, batch: Window) -> Bools:
     """The rows that the model has not learned."""
     history: History = model.stream_.history
     kept, timed = history.window, batch.rows.time is not None
-    seen = np.full(len(batch), batch.digest() in history.tables)
-    if kept is not None:
-        seen |= _matches(kept, batch)
+    if kept is not None and history.strays is not None:
+        kept = kept.joined(history.strays)[0]
+    known = _known_tables(batch.fingerprints(), history.tables)
+    seen = known.copy()
+    if kept is not None and not known.all():
+        rest = np.flatnonzero(timed | ~known)
+        seen[rest] |= _matches(kept, batch.take(rest))
+        seen[rest] |= _matches(*_to_same_decimals(kept, batch.take(rest)))
     # What comes before every kept row cannot be checked, and may have been learned.
-    if kept is None and timed:
-        seen |= batch["time"] <= getattr(model, "t_latest_", -np.inf)
-    elif kept is not None and model.n_rows_ > len(kept) + len(history.strays or ()):
-        if timed:
-            first = kept["time"][0]
-            seen |= batch["time"] <= first if seen.any() else batch["time"] < first
-        else:
-            seen[: seen.argmax()] = True
+    if kept is None and timed and hasattr(model, "t_latest_"):
+        seen |= batch["time"] <= model.t_latest_
+    elif kept is None:  # a table as long as the model's own is likely to hold it
+        seen |= not known.any() and not history.tables and len(batch) >= model.n_rows_
+    elif kept is not None and model.n_rows_ > len(kept) and seen.any() and not timed:
+        seen[: 0 if known.any() else _oldest_kept(kept, batch, seen)] = True
+    elif kept is not None and model.n_rows_ > len(kept) and timed:
+        first = kept["time"][0]
+        seen |= batch["time"] <= first if seen.any() else batch["time"] < first
     if seen.all():
         raise InputError(
             "These rows were already learned, or are too old to check, so the model is unchanged. "
             "If they are new, pass --force (in Python, force=True)."
         )
     return ~seen
+
+
+def _known_tables(prints: np.ndarray, digests: tuple[str, ...]) -> Bools:
+    """The rows of earlier tables that stand, one after another, at either end of this one."""
+    sums = np.array([int(digest, 16) for digest in digests], np.uint64)
+    known = np.full(len(prints), prints.sum() in sums)
+    for marks, rest in ((known, prints), (known[::-1], prints[::-1])):
+        done = 0
+        while (ends := np.isin(rest[done:].cumsum(), sums)[FEWEST_REPEATED - 1 :]).any():
+            done += FEWEST_REPEATED + int(np.flatnonzero(ends)[-1])
+        marks[:done] = True
+    return known
+
+
+def _oldest_kept(kept: Window, batch: Window, seen: Bools) -> int:
+    """Where the kept rows begin in a table with no time; 0 if it does not reach back so far."""
+    reached = np.flatnonzero(seen & (batch.fingerprints() == kept.fingerprints()[0]))
+    if len(reached) and reached[0] > seen.argmax():
+        raise InputError(
+            "Some of these rows were already learned, and with no time column the model cannot "
+            "tell all of them in this order. Send the new rows alone, or the oldest rows first."
+        )
+    return int(reached[0]) if len(reached) else 0
+
+
+def _to_same_decimals(*windows: Window) -> list[Window]:
+    """With each column cut to the decimals, two or more, that the coarser table gives it."""
+    tables = [np.column_stack([w.rows.numbers, w.rows.reports, w["y"]]) for w in windows]
+    for j in range(tables[0].shape[1]):
+        for decimals in range(2, 12):
+            cut = [table[:, j].round(decimals) for table in tables]
+            pairs = zip(cut, tables, strict=True)
+            if any(np.allclose(c, table[:, j], 1e-14, 0, equal_nan=True) for c, table in pairs):
+                for column, table in zip(cut, tables, strict=True):
+                    table[:, j] = column
+                break
+    d = windows[0].rows.numbers.shape[1]
+    return [
+        Window(replace(w.rows, numbers=t[:, :d], reports=t[:, d:-1]), w.columns | {"y": t[:, -1]})
+        for w, t in zip(windows, tables, strict=True)
+    ]
 
 
 def _matches(kept: Window, batch: Window) -> Bools:
@@ -164,7 +216,7 @@ def _matches(kept: Window, batch: Window) -> Bools:
     """
     counts, prints = pd.Series(kept.fingerprints()).value_counts(), pd.Series(batch.fingerprints())
     equal = (prints.groupby(prints).cumcount() < prints.map(counts).fillna(0)).to_numpy(copy=True)
-    chance = (counts[counts > 1].sum() + 0.5) / (len(kept) + 1)
+    chance = counts[counts > 1].sum() / len(kept)
     could = len(batch) if batch.rows.time is None else np.isin(batch["time"], kept["time"]).sum()
     if binom.sf(equal.sum() - 1, could, chance) < COINCIDENCE:
         return equal

@@ -153,15 +153,16 @@ def backtest(
     obs, origin = order[cuts[0] :], np.repeat(np.arange(len(known)), np.diff(cuts))
     result = _scored(np.concatenate(forecasts), series, known[origin], is_regressor(estimator))
     result = result.assign(time=("obs", time[obs]), origin=("obs", origin)).assign_coords(obs=obs)
+    share = 1.0 if weight is None else weight[obs] / weight.max()
     if "probability" in result:
-        seen = (result[name].to_numpy() for name in ("outcome", "probability", "time"))
-        result["log_evidence"] = "obs", Alarm().watch(*seen)[1]
+        seen, said = (result[name].to_numpy() for name in ("outcome", "probability"))
+        result["log_evidence"] = "obs", Alarm().watch(seen, said, time[obs], weight=share)[1]
     elif "lower" in result:
         missed = (result["outcome"] < result["lower"]) | (result["outcome"] > result["upper"])
         chance = np.full(len(obs), 1 - level)
         result["log_evidence"] = (
             "obs",
-            Alarm().watch(missed.to_numpy(), chance, time[obs], TOO_RARE)[1],
+            Alarm().watch(missed.to_numpy(), chance, time[obs], TOO_RARE, share)[1],
         )
     if experts := [field.name for field in rows.schema.experts]:
         result["report"] = xr.DataArray(rows.reports[obs], {"obs": obs, "expert": experts})

@@ -96,7 +96,9 @@ class TimeDecayLogisticRegression(Forecaster):
             return self.fit(X, y, sample_weight)
         new = read_batch(self, X, y, classes, sample_weight)
         rows, time = new.rows, times(new.rows)
-        now = present_after(time, self.t_query_, self.gamma_)
+        past = self.stream_.history.window
+        last = self.t_query_ if past is None else times(past.rows)[-1]
+        now = present_after(np.r_[last, time], self.t_query_, self.gamma_)
         fade, weights = (
             np.exp(self.gamma_ * (self.t_query_ - now)),
             self.unit_weight_ * new["weight"],

@@ -53,9 +53,9 @@ def alarm(result: Result, raised: bool, when: float | None) -> Verdict:
     forecaster = "probability" in record
     if not raised:
         sign = "are miscalibrated" if forecaster else "miss too often"
-        evidence = np.exp(float(record["log_evidence"][-1]))
+        evidence = np.exp(result.attrs.get("log_evidence", float(record["log_evidence"][-1])))
         return Verdict(
-            "calibrated",
+            "no alarm",
             f"No sign that the {'forecasts' if forecaster else 'intervals'} {sign}: the evidence "
             f"is {evidence:.2g}, and it would take {THRESHOLD:g}.",
             "good",
@@ -72,7 +72,7 @@ def alarm(result: Result, raised: bool, when: float | None) -> Verdict:
     return Verdict(
         "alarm",
         f"The {fault}{at}. Sound ones do this at most {1 / THRESHOLD:.0%} of the time, however "
-        "often they are checked. Look for a change in the data.",
+        "often they are checked. Look for a change in the data, or a shock that rows share.",
         "bad",
     )
 
@@ -108,8 +108,8 @@ def sections(result: Result) -> list[Section]:
         found.append(Section("Calibration" if "probability" in record else "Coverage", checks))
     if "standing" in record:
         caption = (
-            "Standing falls below 1 when hearing an expert has made the forecasts worse. It scales their "
-            "share of the forecast, through λ."
+            "Standing falls below 1 when hearing an expert has made the forecasts worse. It scales "
+            "their share of the forecast, through λ."
         )
         pull = f"An expert who adds nothing is ignored, and has no pull at any standing. {span}"
         trust: list[Block] = [

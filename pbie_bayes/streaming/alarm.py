@@ -60,17 +60,24 @@ class Alarm:
     """Whether the evidence reached `THRESHOLD` in the latest rows."""
 
     def watch(
-        self, y: Floats | Bools, p: Floats, time: Floats, rivals: Floats = MISCALIBRATED
+        self,
+        y: Floats | Bools,
+        p: Floats,
+        time: Floats,
+        rivals: Floats = MISCALIBRATED,
+        weight: Floats | float = 1.0,
     ) -> tuple[Alarm, Floats]:
         """The test after more rows, in time order, and log Eₜ at each.
 
         Rows that share a time stamp count together, so their order changes nothing. A test that
-        was raised starts afresh.
+        was raised starts afresh. A row's ratio is raised to its `weight`, from 0 to 1, which keeps
+        the test valid where the weights undo a sampling by outcome.
         """
         before = Alarm() if self.raised else self
         log_odds, sign = logit(p.clip(1e-9, 1 - 1e-9))[:, None], 2.0 * y[:, None] - 1
         rival = rivals[:, 0] + rivals[:, 1] * log_odds
         gains = np.logaddexp(0, -sign * log_odds) - np.logaddexp(0, -sign * rival)
+        gains *= np.reshape(weight, (-1, 1))
         edges = np.concatenate([[0], np.flatnonzero(time[1:] != time[:-1]) + 1, [len(y)]])
         gains = np.add.reduceat(gains, edges[:-1])
         total = gains.cumsum(axis=0)

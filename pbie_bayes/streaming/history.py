@@ -8,7 +8,7 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pbie_bayes.inputs.arrays import State
+from pbie_bayes.inputs.arrays import Bools, Floats, State
 from pbie_bayes.inputs.errors import InputError
 from pbie_bayes.inputs.schema import Schema
 from pbie_bayes.streaming.alarm import Alarm
@@ -33,7 +33,7 @@ class History:
     """The rows learned since a refit was last due."""
     alarm: Alarm = field(default_factory=Alarm)
     tables: tuple[str, ...] = ()
-    """Digests of the latest tables that `update` learned."""
+    """Digests of the latest tables that `fit` or `update` learned."""
     columns: dict[str, str] = field(default_factory=dict)
     """The names of the `outcome` and `weight` columns, where a command has recorded them."""
     strays: Window | None = None
@@ -43,7 +43,7 @@ class History:
     def begin(cls, rows: Window) -> History:
         """After a fit to these rows."""
         window, strays = rows.latest().split_strays()
-        return cls(window, len(rows), strays=strays)
+        return cls(window, len(rows), tables=(rows.digest(),), strays=strays)
 
     def add(self, new: Window, alarm: Alarm) -> tuple[History, Window, int]:
         """With rows in time order; also the new window, and where it first differs from the old."""
@@ -56,6 +56,13 @@ class History:
             self, window=window, waiting=self.waiting + len(new), alarm=alarm, strays=strays
         )
         return history, window, first
+
+    def watched(
+        self, new: Window, y: Floats | Bools, p: Floats, time: Floats, rivals: Floats
+    ) -> tuple[Alarm, Floats]:
+        """`Alarm.watch` of new rows, each weighed against the heaviest row that is kept."""
+        heaviest = max(each["weight"].max() for each in (new, self.window or new))
+        return self.alarm.watch(y, p, time, rivals, new["weight"] / heaviest)
 
     def cut(self) -> History:
         """With no more rows than are kept, for an estimator that is never refitted."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pbie_bayes.inputs.arrays import Floats, Ints, State
 from pbie_bayes.inputs.records import UNSEEN, Records
@@ -16,6 +17,9 @@ KEPT_ROWS = 3_000
 """The rows that a model keeps. They bound its size, and the cost of a refit."""
 
 STRAY_GAPS = 10.0
+
+MATCHED_BITS = {"numbers": 24, "reports": 24, "time": 40}
+"""Cells are compared to this precision, since saving a table again may cut their last digits."""
 
 _CELLS = ("numbers", "codes", "time", "reports", "group", "strata")
 
@@ -94,8 +98,14 @@ class Window:
 
     def fingerprints(self) -> np.ndarray:
         """A hash of each row's cells and outcome."""
-        cells = [getattr(self.rows, key) for key in _CELLS]
-        return row_hashes(np.column_stack([*(c for c in cells if c is not None), self["y"]]))
+        cells = [
+            _rounded(cell, MATCHED_BITS[key]) if key in MATCHED_BITS else cell
+            for key in _CELLS
+            if (cell := getattr(self.rows, key)) is not None
+        ]
+        hashes = row_hashes(np.column_stack([*cells, _rounded(self["y"], MATCHED_BITS["numbers"])]))
+        # Hashed again, so that a sum tells which cells share a row, and counts a row of zeros.
+        return pd.util.hash_array(~hashes)
 
     def digest(self) -> str:
         """A hash of all the rows, whatever their order."""
@@ -114,3 +124,9 @@ class Window:
     def from_state(cls, state: State, schema: Schema) -> Window:
         """The inverse of `to_state`."""
         return cls(Records(schema, **state["rows"]), state["columns"])
+
+
+def _rounded(values: Floats, bits: int) -> Floats:
+    fraction, exponent = np.frexp(values)
+    rounded = np.ldexp(np.rint(fraction * 2.0**bits), exponent - bits)
+    return np.where(np.isnan(values), np.nan, rounded)  # a gap has many bit patterns

@@ -113,3 +113,20 @@ def test_saving_and_loading_between_steps_changes_no_interval(tmp_path):
     with pytest.raises(InputError, match=r"NaN|missing"):
         kept.partial_fit(X[96:97], [np.nan])
     np.testing.assert_array_equal(stored.predict(X[96:]), kept.predict(X[96:]))
+
+
+def test_two_weeks_that_miss_whole_leave_the_interval_bounded():
+    angles, plain = np.zeros((1, len(TRACKED))), np.tile([[-1.0], [1.0]], (25, 1, len(TRACKED)))
+    for _ in range(2):
+        angles = track(angles, np.zeros(25, int), plain, np.full(25, 9.0))
+    assert 1 < stretched(np.zeros(1), plain[:1], np.ones(1), angles)[0, 1, 2] < 3
+
+
+def test_the_responses_of_rows_with_no_weight_change_nothing():
+    X, y = walk(130)
+    start, weight = quick(time_column="t").fit(X[:100], y[:100]), np.arange(20) < 10
+    ends = [
+        copy(start).partial_fit(X[100:120], each, 1.0 * weight).predict_interval(X[120:])
+        for each in (y[100:120], np.where(weight, y[100:120], 1e3))
+    ]
+    np.testing.assert_allclose(*ends)

@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -125,3 +126,76 @@ def test_a_backtest_has_a_report_that_sets_it_beside_the_expert(tmp_path):
     assert "beats the base rate" in html
     assert "the expert “doctor &lt;b&gt;”" in html
     assert "outcomes 7 rows late" in html
+
+
+def plain(X, y, **roles):
+    return PBIEClassifier(None, scenarios=None, **roles).fit(X, y)
+
+
+def test_rows_saved_again_with_fewer_digits_are_recognised():
+    rng = np.random.default_rng(1)
+    X, y = rng.standard_normal((120, 2)), rng.integers(2, size=120)
+    model = plain(X[:80], y[:80])
+    for saved in (X.round(4), X.astype(np.float32)):
+        assert update(model, saved[60:], y[60:])[0].n_rows_ == 120
+    assert update(model, X[79:], y[79:])[0].n_rows_ == 120
+
+
+def test_a_growing_export_of_few_distinct_rows_is_counted_once():
+    rng = np.random.default_rng(1)
+    X, y = rng.integers(2, size=(300, 2)), rng.integers(2, size=300)
+    model = update(plain(X[:200], y[:200]), X[200:240], y[200:240])[0]
+    with pytest.raises(InputError, match="already learned"):
+        update(model, X[:200], y[:200])
+    for order in (slice(None), slice(None, None, -1)):
+        assert update(model, X[order], y[order])[0].n_rows_ == 300
+
+
+def test_the_same_items_with_as_many_events_are_a_new_table():
+    X, y = np.arange(20.0)[:, None], np.arange(20) % 2
+    model = update(plain(np.tile(X, (4, 1)), np.r_[y, y, 1 - y, 1 - y]), X, y)[0]
+    assert update(model, X, 1 - y)[0].n_rows_ == 120
+
+
+def test_past_the_kept_rows_an_export_with_no_time_loses_none_and_repeats_none():
+    rng = np.random.default_rng(1)
+    X, y = rng.standard_normal((3_150, 1)), rng.integers(2, size=3_150)
+    model = plain(X[:3_100], y[:3_100])
+    for rows in (np.r_[:3_150][::-1], np.r_[20:3_150], np.r_[3_080:3_150][::-1]):
+        assert update(model, X[rows], y[rows])[0].n_rows_ == 3_150
+    rows = rng.permutation(3_150)
+    with pytest.raises(InputError, match="cannot tell"):
+        update(model, X[rows], y[rows])
+
+
+def test_a_row_that_is_held_back_is_not_counted_twice():
+    X = ROWS[["dose", "id"]].replace({"id": {90: 9_999}})
+    model = plain(X[:100], ROWS["cured"][:100], time_column="id")
+    assert update(model, X[80:110], ROWS["cured"][80:110])[0].n_rows_ == 110
+
+
+def test_a_model_from_format_1_refuses_a_table_as_long_as_its_own():
+    folder = Path(__file__).parents[1] / "results" / "format_1"
+    model = load(folder / "bagged_model.nc")
+    rows = pd.read_csv(folder / "rows.csv").sample(model.n_rows_, replace=True, random_state=0)
+    with pytest.raises(InputError, match="already learned"):
+        update(model, rows, model.predict(rows))
+
+
+def test_weights_that_undo_a_sampling_by_outcome_raise_no_alarm():
+    X = np.random.default_rng(1).standard_normal((400, 1))
+    y = np.arange(400) % 2
+    weight = np.where(y, 1, 9)
+    model = PBIEClassifier(None, scenarios=None)
+    assert backtest(model, X, y, sample_weight=weight, n_origins=2)["log_evidence"].max() < 1
+    model.fit(X[:200], y[:200], weight[:200])
+    assert not update(model, X[200:], y[200:], sample_weight=weight[200:])[1].attrs["alarm"]
+    assert update(model, X[200:], y[200:])[1].attrs["alarm"]
+
+
+def test_the_evidence_after_late_outcomes_includes_them():
+    X, y = ROWS[["dose", "id"]], ROWS["cured"]
+    model, first = update(plain(X[:100], y[:100], time_column="id"), X[150:200], y[150:200])
+    result = update(model, X[100:150], y[100:150])[1]
+    assert result.attrs["log_evidence"] == result["record"]["log_evidence"][49]
+    assert result.attrs["log_evidence"] != first.attrs["log_evidence"]

@@ -218,6 +218,8 @@ def test_a_mistyped_year_does_not_fade_the_decayed_regression():
     model = TimeDecayLogisticRegression(half_life=50, time_column="t").fit(X[:100], y[:100])
     model.partial_fit(X[100:].replace({"t": {110: 1_200}}), y[100:])
     assert model.t_query_ == 119
+    for time, present in ((1_200, 119), (120, 120), (500, 120), (501, 501)):
+        assert model.partial_fit(X[:1].assign(t=time), y[:1]).t_query_ == present
 
 
 @pytest.mark.parametrize("name", ["default", "base", "bagged"])

@@ -160,7 +160,7 @@ def learn_rows(model: BaggedBinningRegressor, X: Any, y: Any, sample_weight: Any
     missed = (new["y"] < new["lower"]) | (new["y"] > new["upper"])
     chance = np.full(len(new), 1 - WATCHED_LEVEL)
     stamps = np.zeros(len(new)) if rows.time is None else new["time"]
-    alarm, evidence = stream.history.alarm.watch(missed, chance, stamps, TOO_RARE)
+    alarm, evidence = stream.history.watched(new, missed, chance, stamps, TOO_RARE)
     known = len(stream.history.window or ())
     history, window, first = stream.history.add(new.assign(log_evidence=evidence), alarm)
     bank = Bank.start(window) if stream.bank is None else stream.bank.learn(window, first, known)
@@ -177,6 +177,7 @@ def learn_rows(model: BaggedBinningRegressor, X: Any, y: Any, sample_weight: Any
 def _scored(stream: Stream, new: Window, fitted: Callable[[], Predictive]) -> tuple[Stream, Window]:
     """The stream with its levels and scores moved on, and the rows with what was said of them."""
     y, bank, scores = new["y"], stream.bank, stream.scores
+    real = new["weight"] > 0
     if bank is None and stream.history.window is not None:
         bank = Bank.start(stream.history.window)
     if bank is None:
@@ -187,10 +188,11 @@ def _scored(stream: Stream, new: Window, fitted: Callable[[], Predictive]) -> tu
             new.rows, lambda: stream._rivals(bank, new.rows, fitted())
         )
         median, ends = answer.median, answer.ends
-        scores = SCORE_MEMORY ** len(y) * scores + _scores(rivals, y).sum(axis=1)
+        scores = SCORE_MEMORY ** real.sum() * scores + _scores(rivals, y)[:, real].sum(axis=1)
     strata = _strata(new.rows)
     missing = np.zeros((max(int(strata.max()) + 2 - len(stream.angles), 0), len(TRACKED)))
-    angles = track(np.concatenate([stream.angles, missing]), strata, ends, y)
+    y = y[real]
+    angles = track(np.concatenate([stream.angles, missing]), strata[real], ends[real], y)
     lower, upper = ends[:, :, WATCHED].T
     new = new.assign(fitted=own, median=median, lower=lower, upper=upper)
     extremes = np.array([min(stream.extremes[0], y.min()), max(stream.extremes[1], y.max())])

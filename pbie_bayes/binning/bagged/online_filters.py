@@ -117,6 +117,8 @@ class Bank:
 
     def advance(self, at: Filters, rows: Window) -> Filters:
         """The state after some more rows."""
+        if not rows["weight"].all():
+            rows = rows.take(np.flatnonzero(rows["weight"]))
         mean, cov, earlier, times, losses, clock, sizes, scores = (
             getattr(at, key).copy() for key in _ARRAYS
         )

@@ -31,8 +31,9 @@ STEP = 0.06
 LEAST_ANGLE = -0.8
 """θ_min. Ties can cover more than any level asks, and must not shrink an interval to nothing."""
 
-FULL_BATCH = 20
-"""A batch of more rows moves θ as far as this many would, since all were judged at one θ."""
+FULL_BATCH = 5
+"""A batch of more rows moves θ as far as this many would, since all were judged at one θ.
+A week's rows often miss together. At 20, two such weeks stretch an interval by 10⁵ or more."""
 
 _DEPTHS = np.r_[0, -np.log1p(-TRACKED)]
 _SIDES = np.array([[-1.0], [1.0]])

@@ -121,8 +121,8 @@ def _group_sd(posterior: Gaussian, levels: Levels) -> Floats:
 def present_after(time: Floats, latest: float, gamma: float) -> float:
     """The time that ages are measured from, once these rows are learned.
 
-    One mistyped year would fade all the evidence for good. So up to 1% of a batch, dated several
-    half-lives after the rest of it, count as of the latest other time.
+    One mistyped year would fade all the evidence for good. So up to 1% of these times, or one, if
+    several half-lives after the rest, count as of the latest other time.
     """
     ordered = np.maximum(np.sort(time)[-1 - max(1, len(time) // 100) :], latest)
     strays = np.flatnonzero(gamma * np.diff(ordered) > STRAY_HALF_LIVES * np.log(2))

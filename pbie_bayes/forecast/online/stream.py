@@ -17,6 +17,7 @@ from pbie_bayes.inputs.outcome import code_as_trained
 from pbie_bayes.inputs.records import Records
 from pbie_bayes.inputs.schema import Schema
 from pbie_bayes.inputs.values import as_dates, as_weights
+from pbie_bayes.streaming.alarm import MISCALIBRATED
 from pbie_bayes.streaming.history import History
 from pbie_bayes.streaming.memo import Memo
 from pbie_bayes.streaming.window import Window, read_later
@@ -100,7 +101,9 @@ class Stream:
         """`History.add`, for rows that have their `forecast`, once the alarm has seen them."""
         past = self.history.window
         rate = np.nan if past is None else past["weight"] @ past["y"] / past["weight"].sum()
-        alarm, evidence = self.history.alarm.watch(new["y"], new["forecast"], new["time"])
+        alarm, evidence = self.history.watched(
+            new, new["y"], new["forecast"], new["time"], MISCALIBRATED
+        )
         new = new.assign(base_rate=np.full(len(new), rate), log_evidence=evidence)
         return self.history.add(new, alarm)
 
