@@ -72,7 +72,7 @@ def run(args: Namespace) -> int:
         random_state=args.seed,
         settings=training.settings,
     )
-    name_columns(model, training.outcome, args.weight)
+    name_columns(model, training.outcome, args.weight, training.response)
     predictions = predict_file(model, args.predict, args, level) if args.predict else None
 
     source = ", ".join(training.settings["x"] or training.X.columns)

@@ -59,11 +59,15 @@ def run(args: Namespace) -> int:
         table, [outcome, *([schema.time.name] if schema.named and schema.time else [])]
     )
 
-    def numbers(name: str) -> Any:
-        written = conventions_of(rows).get(name, {})
-        return Field.learn(rows[name], name, 0, written, "number").numbers(rows[name], written)
+    trained = model.stream_.history.columns.get("response")
+    response = Field(outcome, 0, **trained) if trained else None
 
-    y = rows[outcome] if is_classifier(model) else numbers(outcome)
+    def numbers(name: str, field: Field | None = None) -> Any:
+        written = conventions_of(rows).get(name, {})
+        field = field or Field.learn(rows[name], name, 0, written, "number")
+        return field.numbers(rows[name], written)
+
+    y = rows[outcome] if is_classifier(model) else numbers(outcome, response)
     about = {"source": args.file.name, "outcome": outcome}
     model, result = update(
         model,
@@ -73,7 +77,7 @@ def run(args: Namespace) -> int:
         force=args.force,
         settings=about | {"notes": [*table.attrs.get("notes", []), *dropped]},
     )
-    name_columns(model, outcome, weight)
+    name_columns(model, outcome, weight, response)
     with atomic_outputs(args.out) as scratch:
         save(result, scratch / names[0])
         write_report(result, scratch / names[1])

@@ -44,6 +44,8 @@ class Training:
     group_column: str | None = None
     strata_column: str | None = None
     weight: Floats | None = None
+    response: Field | None = None
+    """How a response was written."""
 
     @property
     def roles(self) -> dict[str, Any]:
@@ -162,10 +164,10 @@ def select_response(
     X = _columns(rows, columns, find_names(table.columns, categorical))
     Schema.learn(X, time, None, group, strata)
     written = conventions_of(rows).get(y, {})
-    response = Field.learn(rows[y], y, 0, written, "number").numbers(rows[y], written)
+    response = Field.learn(rows[y], y, 0, written, "number")
     return Training(
         X,
-        pd.Series(response, rows.index, name=y),
+        pd.Series(response.numbers(rows[y], written), rows.index, name=y),
         (),
         y,
         table.attrs.get("source", "a table"),
@@ -173,6 +175,7 @@ def select_response(
         time_column=time,
         group_column=group,
         strata_column=strata,
+        response=response,
         weight=_weights(rows, named.get("weight")),
     )
 

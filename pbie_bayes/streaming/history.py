@@ -10,6 +10,7 @@ from typing import Any
 
 from pbie_bayes.inputs.arrays import Bools, Floats, State
 from pbie_bayes.inputs.errors import InputError
+from pbie_bayes.inputs.fields import Field
 from pbie_bayes.inputs.schema import Schema
 from pbie_bayes.streaming.alarm import Alarm
 from pbie_bayes.streaming.window import KEPT_ROWS, Window
@@ -34,8 +35,9 @@ class History:
     alarm: Alarm = field(default_factory=Alarm)
     tables: tuple[str, ...] = ()
     """Digests of the latest tables that `fit` or `update` learned."""
-    columns: dict[str, str] = field(default_factory=dict)
-    """The names of the `outcome` and `weight` columns, where a command has recorded them."""
+    columns: State = field(default_factory=dict)
+    """Where a command has recorded them, the names of the `outcome` and `weight` columns, and how
+    a `response` was written, as keywords of `Field`."""
     strays: Window | None = None
     """Rows dated far after all others. They join the window once its time comes near theirs."""
 
@@ -118,10 +120,14 @@ def amend(model: Any, **changes: Any) -> None:
     model.stream_ = replace(model.stream_, history=replace(model.stream_.history, **changes))
 
 
-def name_columns(model: Any, outcome: str, weight: str | None) -> None:
+def name_columns(
+    model: Any, outcome: str, weight: str | None, response: Field | None = None
+) -> None:
     """Record where `pbie update` will find the outcome and the weight, if the model can learn."""
     if hasattr(model, "stream_"):
-        amend(model, columns={"outcome": outcome} | ({"weight": weight} if weight else {}))
+        keys = ("unit", "decimal", "fractions", "ceiling")
+        written = response and {key: getattr(response, key) for key in keys}
+        amend(model, columns={"outcome": outcome, "weight": weight, "response": written})
 
 
 def without_rows[M](model: M) -> M:

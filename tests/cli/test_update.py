@@ -199,3 +199,14 @@ def test_the_evidence_after_late_outcomes_includes_them():
     result = update(model, X[100:150], y[100:150])[1]
     assert result.attrs["log_evidence"] == result["record"]["log_evidence"][49]
     assert result.attrs["log_evidence"] != first.attrs["log_evidence"]
+
+
+def test_a_response_must_keep_the_unit_that_it_was_trained_in(week, tmp_path, capsys):
+    bare = ROWS[["dose"]].assign(share=(100 * ROWS["doctor <b>"]).round().astype(int))
+    signed = bare.assign(share=bare["share"].astype(str) + "%")
+    signed[:60].to_csv(tmp_path / "past.csv", index=False)
+    roles = ["--y", "share", "--x", "dose", "--out", tmp_path]
+    assert pbie("intervals", tmp_path / "past.csv", *roles) == 0
+    assert week(signed[60:65]) == 0
+    assert week(bare[65:70]) == 2
+    assert "lacks the % sign" in capsys.readouterr().err
