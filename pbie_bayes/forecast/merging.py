@@ -27,7 +27,8 @@ class Merged:
     weights: Floats
     """The weight of each of those observations."""
     unit: float
-    """What a sample weight of 1 weighs: the independent observations over the total weight."""
+    """What a sample weight of 1 weighs. It makes the observations' weights sum to Kish's effective
+    sample size (Σw)² / Σw², which is their number if they weigh the same."""
 
     @property
     def mass(self) -> Floats:
@@ -56,12 +57,13 @@ def merge(rows: Records, y: Floats, sample_weight: Floats | None) -> Merged:
     first, total = order[starts], np.bincount(distinct, given[order])
     counts = np.bincount(distinct).astype(float) if (given % 1).any() else total
     if counts.max() > 1:
-        each = written_out(counts)
-        units = repeated_rows(cell[starts][each, None], y[first][each])
-        if units.max() + 1 < len(each):
-            counts = np.bincount(each, 1 / np.bincount(units)[units]).round()
-    unit = float(counts.sum() / total.sum())
-    return Merged(first, index, counts, unit * total / counts, unit)
+        row = written_out(counts)
+        units = repeated_rows(cell[starts][row, None], y[first][row])
+        if units.max() + 1 < len(row):
+            counts = np.bincount(row, 1 / np.bincount(units)[units]).round()
+    each = total / counts
+    unit = float(1 / np.average(each, weights=total / total.max()))
+    return Merged(first, index, counts, unit * each, unit)
 
 
 def written_out(counts: Floats) -> Ints:

@@ -101,3 +101,15 @@ def test_the_first_line_names_a_column_that_gives_the_outcome_away(leak, panel):
     model = PBIEClassifier().fit(SUPPORT[["age", "sex"]].assign(sent=leak)[:200], SURVIVED[:200])
     assert model.summary().startswith("“sent” alone gives the outcome away")
     assert (model.giveaways_, panel.giveaways_) == (["sent"], [])
+
+
+@pytest.mark.parametrize("leak", [0.1 + 0.8 * SURVIVED, np.where(SURVIVED, 0.6, np.nan)])
+def test_an_expert_who_gives_the_outcome_away_is_named_too(leak):
+    X = SUPPORT[["age"]].assign(late=leak)[:200]
+    assert PBIEClassifier(expert_column="late").fit(X, SURVIVED[:200]).giveaways_ == ["late"]
+
+
+def test_experts_who_repeat_each_other_are_not_called_worthless():
+    X = SUPPORT[["age", "expert"]].assign(echo=SUPPORT["expert"])[:200]
+    model = PBIEClassifier(expert_column=["expert", "echo"]).fit(X, SURVIVED[:200])
+    assert "Beside the other experts, hearing “echo” moves a forecast by 0." in model.summary()

@@ -236,3 +236,20 @@ def test_a_half_life_needs_times_and_may_be_a_duration(form, rng, tmp_path):
         assert load(tmp_path / "model.nc").fit(X, y).n_eff_ == expected
     with pytest.raises(InputError, match="plain numbers"):
         model.fit(X.assign(date=range(80)), y)
+
+
+@BOTH
+def test_rows_of_next_to_no_weight_add_no_evidence(form, rng):
+    X, y = rng.normal(size=(1000, 2)), rng.random(1000) < 0.5
+    weighted = form().fit(X, y, np.where(np.arange(1000) < 60, 1, 1e-6))
+    assert weighted.n_eff_ == pytest.approx(60, abs=0.01)
+    expected = form().fit(X[:60], y[:60]).predict_interval([[0, 0]])
+    np.testing.assert_allclose(weighted.predict_interval([[0, 0]]), expected, atol=0.03)
+
+
+def test_a_number_is_a_label_only_by_what_different_groups_share(rng):
+    site, shop = np.repeat(np.arange(40), 40), rng.integers(30, size=1600)
+    X = pd.DataFrame({"altitude": rng.normal(size=40)[site], "shop": shop, "site": site})
+    f = rng.normal(0, 1.5, 40)[site] + rng.normal(size=30)[shop]
+    model = PBIEClassifier(group_column="site").fit(X, rng.random(1600) < expit(f))
+    assert [field.name for field in model.layout_.coded] == ["shop", "site"]

@@ -57,8 +57,8 @@ class Observed:
 
     def weight(self, half_life: float) -> Floats:
         """Decay from the latest row, scaled to sum to Kish's effective sample size (Σw)² / Σw²."""
-        decay = halved(self.time.max() - self.time, half_life)
-        return self.mass * decay * (self.mass @ decay) / (self.mass @ decay**2)
+        mass = self.mass * halved(self.time.max() - self.time, half_life)
+        return mass * mass.sum() / (mass @ (mass / self.counts))
 
 
 class MemberTwin:

@@ -114,7 +114,7 @@ class Contrasts:
 
 
 def giveaways(
-    inputs: Inputs, layout: Layout, y: Floats, mass: Floats, held_out: Floats
+    inputs: Inputs, reports: Floats, layout: Layout, y: Floats, mass: Floats, held_out: Floats
 ) -> list[str]:
     """The columns that alone tell the outcome of nearly every row, as a leak of the outcome does.
 
@@ -126,7 +126,8 @@ def giveaways(
         return []
     features, source = inputs["features"], layout.encoder.source
     errors = []
-    for column, values in zip(source, features.T, strict=True):
+    experts = [field.position for field in layout.schema.experts]
+    for column, values in zip([*source, *experts], [*features.T, *reports.T], strict=True):
         place = np.unique(values, return_inverse=True)[1]
         cut = events.sum() - np.bincount(place, events - others).cumsum()
         errors.append((column, min(cut.min(), mass.sum() - cut.max())))

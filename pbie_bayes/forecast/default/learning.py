@@ -86,7 +86,9 @@ class StackLearner(PBIEForecaster):
 
         features = data.inputs["features"]
         self.bounds_ = np.array([features.min(axis=0), features.max(axis=0)])
-        self.giveaways_ = giveaways(data.inputs, self.layout_, data.y, data.counts, psi)
+        self.giveaways_ = giveaways(
+            data.inputs, distinct.reports, self.layout_, data.y, data.counts, p
+        )
         self.standing_ = np.ones(len(self.schema_.experts))
         self.n_rows_, self.unit_weight_ = len(rows), merged.unit
         self.notes_ = self._notes(rows, merged, sample_weight)
@@ -148,7 +150,7 @@ class StackLearner(PBIEForecaster):
         if self.scenarios is None:
             return data, linear
         valued = screen.label_like(
-            rows.numbers, *data.residuals(linear), data.counts, self.tuning.value_screen
+            rows.numbers, *data.residuals(linear), data.counts, self.tuning.value_screen, rows.group
         )
         if not valued:
             return data, linear
@@ -207,6 +209,8 @@ class StackLearner(PBIEForecaster):
         if sample_weight is None and merged.unit < 1:
             independent = round(merged.unit * len(rows))
             notes.append(f"Some rows are copies of others, so they count as {independent:,}.")
+        if sample_weight is not None and not np.allclose(merged.mass.sum(), len(rows), atol=0.5):
+            notes.append(f"By their weights, they count as {merged.mass.sum():,.0f}.")
         if len(late := np.flatnonzero((times(rows) > self.t_query_) & (merged.index >= 0))):
             notes.append(
                 f"Dated far after the rest, and counted as of their latest time: "

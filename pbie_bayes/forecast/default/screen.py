@@ -63,12 +63,18 @@ def missing_terms(
 
 
 def label_like(
-    numbers: Floats, residual: Floats, variance: Floats, counts: Floats, threshold: float
+    numbers: Floats,
+    residual: Floats,
+    variance: Floats,
+    counts: Floats,
+    threshold: float,
+    group: Ints | None,
 ) -> tuple[tuple[int, Floats], ...]:
     """The column, if any, whose equal values most clearly share more than a curve explains.
 
     The statistic is the score for the variance of random intercepts, on residuals less their mean
-    in each tenth of the column. Each row stands for `counts` observations.
+    in each tenth of the column. Each row stands for `counts` observations. What the rows of a
+    `group` share is that group's own effect, so only pairs from different groups count.
     """
     head = np.sort(numbers[:: 1 + len(numbers) // BLOCK], axis=0)
     distinct = 1 + np.count_nonzero(np.diff(head, axis=0) > 0, axis=0)
@@ -81,6 +87,10 @@ def label_like(
         r, v, c = residual[known], variance[known] + 1e-300, counts[known]
         part = (PARTS * np.bincount(code).cumsum() // (len(code) + 1))[code]
         r = r - v * np.bincount(part, r)[part] / np.bincount(part, v)[part]
+        if group is not None and np.ptp(group) > 0:
+            cells, cell = np.unique(group[known] * len(values) + code, return_inverse=True)
+            code, r = cells % len(values), np.bincount(cell, r)
+            v, c = r**2, np.ones(len(cells))
         same, spread = (np.square(np.bincount(code, a)).sum() - a @ (a / c) for a in (r, v))
         if spread > 1 and same > threshold * np.sqrt(2 * spread):
             found.append((same / np.sqrt(spread), int(j), values))

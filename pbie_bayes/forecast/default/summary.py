@@ -71,7 +71,8 @@ def describe_panel(panel: Panel, names: list[str]) -> list[str]:
     spoken, single = panel.spoken, len(names) == 1
     lines = [f"The expert {_character(panel)}."] if single else []
     if panel.worth is not None:
-        lines += [_worth(panel.worth, k, name) for k, name in enumerate(names)]
+        hearing = "Hearing" if single else "Beside the other experts, hearing"
+        lines += [f"{hearing} {_worth(panel.worth, k, name)}" for k, name in enumerate(names)]
     if spoken.share >= 0.05:
         main = PHRASES[spoken.stack.names[spoken.stack.weights.argmax()]]
         lines.append(
@@ -89,7 +90,7 @@ def describe_panel(panel: Panel, names: list[str]) -> list[str]:
 
 
 def _worth(worth: Worth, k: int, name: str) -> str:
-    pull = f"Hearing “{name}” moves a forecast by {100 * worth.pull[k]:.1f} points on average"
+    pull = f"“{name}” moves a forecast by {100 * worth.pull[k]:.1f} points on average"
     if worth.brier[k] <= 0 or worth.log_score[k] < CLEAR * worth.log_score_error[k]:
         return f"{pull}, with no clear gain on held-out rows."
     return f"{pull}, and lowers the held-out Brier score by {worth.brier[k]:.2g}."

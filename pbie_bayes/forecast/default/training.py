@@ -85,10 +85,8 @@ class TrainingRows:
         the sum forecasts too timidly.
         """
         plain = Weighting(half_life, min(float(self.time[-1]), self.present))
-        if half_life is None:
-            return replace(plain, scale=self.unit)
-        decayed, mass = plain.at(self.time), self.counts * self.weights
-        return replace(plain, scale=self.unit * float(mass @ decayed / (mass @ decayed**2)))
+        each = self.weights * plain.at(self.time)
+        return replace(plain, scale=self.unit / float(np.average(each, weights=self.counts * each)))
 
     def each(self, weighting: Weighting) -> Floats:
         """The weight of one observation of each row."""
