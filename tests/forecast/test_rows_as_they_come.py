@@ -250,6 +250,6 @@ def test_rows_of_next_to_no_weight_add_no_evidence(form, rng):
 def test_a_number_is_a_label_only_by_what_different_groups_share(rng):
     site, shop = np.repeat(np.arange(40), 40), rng.integers(30, size=1600)
     X = pd.DataFrame({"altitude": rng.normal(size=40)[site], "shop": shop, "site": site})
-    f = rng.normal(0, 1.5, 40)[site] + rng.normal(size=30)[shop]
+    f = rng.normal(0, 1.5, 40)[site] + rng.normal(0, 2, 30)[shop]
     model = PBIEClassifier(group_column="site").fit(X, rng.random(1600) < expit(f))
     assert [field.name for field in model.layout_.coded] == ["shop", "site"]

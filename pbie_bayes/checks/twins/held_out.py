@@ -61,12 +61,17 @@ class Sites:
         return self.model.design @ self.mean - variance * self.slope / counts, variance
 
     def without_folds(self, folds: Ints) -> tuple[Floats, Floats]:
-        """The same, without the row's whole fold."""
+        """The same, without the row's whole fold.
+
+        The mean is rebuilt from the sites that remain. Subtracting the others would multiply their
+        Monte Carlo error by the prior variance of the fold's own random intercepts.
+        """
         moments = np.empty((2, len(folds)))
+        shift = self.slope + self.curvature * (self.model.design @ self.mean)
         for fold in np.unique(folds):
             out = folds == fold
             X, cov = self.model.design[out], _covariance(self.model, self.curvature * ~out)
-            mean = self.mean - cov @ (self.slope[out] @ X)
+            mean = cov @ ((shift * ~out) @ self.model.design)
             moments[:, out] = X @ mean, np.einsum("ij,ij->i", X @ cov, X)
         return moments[0], moments[1]
 
