@@ -198,7 +198,8 @@ def _limits(share: Floats, n: Any, tail: float) -> tuple[Floats, Floats]:
 def _grouping_column(data: Labelled, others: pd.DataFrame | None) -> tuple[str, Ints] | None:
     """The labels within which ridge regression's errors, made without them, are most alike.
 
-    Among `others`, whole numbers count as labels if equal ones lie together, as a panel's IDs do.
+    Among `others`, whole numbers count as labels if equal ones lie together, or most are as common
+    as the commonest, as with a panel's IDs.
     """
     rows, n = data.rows, len(data.y)
     strata = rows.schema.strata and rows.schema.strata.position
@@ -206,8 +207,9 @@ def _grouping_column(data: Labelled, others: pd.DataFrame | None) -> tuple[str, 
     candidates = [(f.name, codes, f.position) for f, codes in pairs if f.position != strata]
     for name, column in () if others is None else others.items():
         codes = pd.factorize(column, use_na_sentinel=False)[0]
-        in_runs = np.count_nonzero(np.diff(codes)) == codes.max()
-        if column.dtype.kind == "O" or (column.dtype.kind in "iuf" and in_runs):
+        sizes = np.bincount(codes)
+        ids = np.count_nonzero(np.diff(codes)) == codes.max() or np.median(sizes) == sizes.max()
+        if column.dtype.kind == "O" or (column.dtype.kind in "iuf" and ids):
             candidates.append((str(name), codes, -1))
     candidates = [found for found in candidates if 5 <= found[1].max() + 1 <= n / 2]
     if not candidates:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
 from pbie_bayes.inputs.arrays import Floats, Ints
 
@@ -11,6 +12,15 @@ LEAST_DISTINCT = 10
 
 EXCESS_ODDS = 20
 """Ties in y among rows with equal features are copies at this many times their odds by chance."""
+
+FINE = 20
+"""A column with at least this many values is a measurement, in which rows are seldom close."""
+
+NEIGHBOURS = 20
+"""The most near-copies that a row is searched for."""
+
+GAP_CHANCE = 0.01
+"""The chance that an independent row's nearest neighbour is close enough to be a near-copy."""
 
 
 def repeated_rows(X: np.ndarray | pd.DataFrame, y: ArrayLike) -> Ints:
@@ -43,6 +53,59 @@ def repeated_rows(X: np.ndarray | pd.DataFrame, y: ArrayLike) -> Ints:
     if (multiple := np.gcd.reduce(counts)) > 1:
         return np.argsort(np.argsort(row, kind="stable")) // multiple
     return alone
+
+
+def near_copies(X: np.ndarray | pd.DataFrame, y: ArrayLike) -> Ints:
+    """A code from 0 for each row, shared within a tight cluster: one case, rounded or measured anew.
+
+    In d dimensions, a row's nearest neighbour is r times as far as the next with a chance of about
+    rᵈ. Clusters that such a gap sets apart count if they hold a twentieth of the rows, and y differs
+    under half as much within them as across the gap. Otherwise row i has the code i.
+
+    >>> x = np.random.default_rng(0).normal(size=(30, 2))
+    >>> int(near_copies(np.vstack([x, x.round(3)]), np.tile(x[:, 0], 2)).max()) + 1
+    30
+    """
+    y, alone = np.asarray(y, float), np.arange(len(X))
+    points, dimensions = _points(X)
+    if not dimensions:
+        return alone
+    tree, ranks = KDTree(points), np.arange(min(NEIGHBOURS + 2, len(y)))
+    for rows in (alone[:: 1 + len(y) // 500], alone):  # most tables are cleared by a sample
+        distance, nearest = tree.query(points[rows], len(ranks))
+        gap = distance[:, :-1] < GAP_CHANCE ** (1 / dimensions) * distance[:, 1:]
+        if dimensions == 1:  # equal values of one measurement are a design, or chance
+            gap &= distance[:, :-1] > 0
+        last = (gap * ranks[:-1]).max(axis=1)
+        linked = np.flatnonzero(last)
+        apart, size = np.abs(y[nearest[linked]] - y[rows[linked], None]), last[linked]
+        within = (apart * (ranks <= size[:, None])).sum(axis=1) / size
+        across = apart[np.arange(len(size)), size + 1]
+        if len(linked) < max(LEAST_DISTINCT, len(rows) / 20) or 2 * within.sum() >= across.sum():
+            return alone
+    first = np.where(ranks <= last[:, None], nearest, len(y)).min(axis=1)
+    return np.unique(np.where(last > 0, first, alone), return_inverse=True)[1]
+
+
+def _points(X: np.ndarray | pd.DataFrame) -> tuple[Floats, int]:
+    """The rows' scaled columns, projected to four; and how many measurements vary there.
+
+    Whole numbers or labels that differ in every row are an identifier, and are left out.
+    """
+    points, fine, rng = np.zeros((len(X), 4)), 0, np.random.default_rng(0)
+    columns = pd.DataFrame(X).items()
+    # Orthonormal rows keep every distance among up to four columns.
+    axes = np.linalg.qr(rng.standard_normal((max(4, X.shape[1]), 4)))[0]
+    for (_, column), axis in zip(columns, axes, strict=False):
+        cells = pd.factorize(column)[0] if column.dtype.kind not in "biuf" else column
+        numbers = np.asarray(cells, float)
+        values = np.unique(numbers[np.isfinite(numbers)])
+        if len(values) > 1 and (len(values) < len(X) or (values % 1).any()):
+            low, middle, high = np.quantile(values, [0.25, 0.5, 0.75])
+            scaled = np.where(np.isfinite(numbers), numbers - middle, 0) / (high - low)
+            points += scaled.clip(-1e9, 1e9)[:, None] * axis
+            fine += len(values) >= FINE
+    return points, min(fine, 4)
 
 
 def row_hashes(X: np.ndarray | pd.DataFrame) -> np.ndarray:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from pbie_bayes.inputs.arrays import Floats, Ints
 from pbie_bayes.inputs.errors import InputError
-from pbie_bayes.inputs.repeats import repeated_rows
+from pbie_bayes.inputs.repeats import near_copies, repeated_rows
 from pbie_bayes.inputs.settings import Seed, as_count, as_rng
 
 type Target = Literal["new rows", "new groups", "later times"]
@@ -88,9 +88,11 @@ def held_out_splits(
 def independent_units(
     X: np.ndarray | pd.DataFrame, y: ArrayLike, groups: ArrayLike | None = None
 ) -> Ints:
-    """A code from 0 for each row: its group's or, without groups, one shared with its copies."""
+    """A code from 0 for each row: its group's, or else one shared with its (near-)copies."""
     if groups is None:
-        return repeated_rows(X, y)
+        units = repeated_rows(X, y)
+        first = np.unique(units, return_index=True)[1]
+        return near_copies(X.take(first, axis=0), np.asarray(y)[first])[units]
     return pd.factorize(np.asarray(groups), sort=True, use_na_sentinel=False)[0]
 
 

@@ -15,6 +15,7 @@ from sklearn.model_selection import GroupKFold, KFold
 from pbie_bayes import BaggedBinningRegressor, BinningRegressor, InputError, load, metrics, save
 from pbie_bayes.binning import UnboundedWarning
 from pbie_bayes.inputs.schema import UnseenLabelWarning
+from pbie_bayes.inputs.splits import held_out_splits
 
 
 def line(n, seed=0, features=1):
@@ -48,6 +49,53 @@ def test_copies_of_rows_change_nothing(Model):
     for copies in (2, 5):
         model = Model().fit(np.tile(X, (copies, 1)), np.tile(y, copies))
         assert model.predict_interval(new[0]) == pytest.approx(once.predict_interval(new[0]))
+
+
+@pytest.mark.parametrize("kind", ["rounded", "measured anew", "numbered"])
+def test_near_copies_are_held_out_together(kind):
+    (X, y), (X_new, y_new) = line(150, features=5), line(1000, 1, features=5)
+    X, y, rng = np.tile(X, (3, 1)), np.tile(y, 3), np.random.default_rng(2)
+    if kind == "rounded":
+        X = np.vstack([X[:150], X[:150].astype(np.float32), X[:150].round(2)])
+    elif kind == "measured anew":
+        y = y + rng.normal(0, 0.1, 450)
+    else:
+        X, X_new = np.c_[X, np.arange(450)], np.c_[X_new, np.arange(1000) % 450]
+    units = held_out_splits(X, y).units.reshape(3, 150)
+    assert (units == units[0]).all()
+    assert units.max() > 140
+    model = BaggedBinningRegressor().fit(X, y)
+    assert covered(model, X_new, y_new) == pytest.approx(0.9, abs=3 * np.sqrt(0.09 / 130))
+
+
+def test_a_splitter_keeps_near_copies_together():
+    (X, y), new = line(150, features=5), line(1000, 1, features=5)
+    model = BaggedBinningRegressor(cv=KFold(4, shuffle=True, random_state=0))
+    model.fit(np.vstack([X, X.round(3)]), np.tile(y, 2))
+    assert covered(model, *new) == pytest.approx(0.9, abs=3 * np.sqrt(0.09 / 130))
+
+
+def test_replicates_of_a_design_are_not_near_copies():
+    rng, doses = np.random.default_rng(0), np.arange(30.0).repeat(5)[:, None] / 2
+    grid = rng.integers(20, size=(900, 2))
+    for X, y in [(doses, rng.normal(20 * doses[:, 0])), (grid, rng.normal(grid[:, 0] / 5))]:
+        assert held_out_splits(X, y).units.max() + 1 == len(y)
+
+
+@pytest.mark.parametrize("row", [100, 198, 199])
+def test_a_wild_value_drags_no_forecast(row):
+    time = np.arange(200)[:, None]
+    y = np.random.default_rng(0).normal(time[:, 0] / 10)
+    clean = BaggedBinningRegressor(time_column=0).fit(time, y)
+    y[row] = 9999
+    model = BaggedBinningRegressor(time_column=0).fit(time, y)
+    assert model.predict_interval([[205]]) == pytest.approx(clean.predict_interval([[205]]), abs=1)
+
+
+def test_a_forest_widens_to_hold_the_trend_that_it_cannot_follow():
+    X, y = line(200, features=2)
+    model = BaggedBinningRegressor(RandomForestRegressor(5), cv=3).fit(X, y + 4 * X[:, 0])
+    assert covered(model, [[10, 0], [-30, 0]], [50, -150]) == 1
 
 
 def test_equal_values_of_a_discrete_x_are_independent_rows():

@@ -9,7 +9,7 @@ from pbie_bayes.binning.base import Frame
 from pbie_bayes.binning.features import cells, row_order
 from pbie_bayes.inputs.arrays import Bools, Floats, Ints
 from pbie_bayes.inputs.records import Records
-from pbie_bayes.inputs.repeats import repeated_rows
+from pbie_bayes.inputs.repeats import near_copies, repeated_rows
 
 
 @dataclass(frozen=True)
@@ -96,3 +96,11 @@ def distinct_rows(rows: Records, y: Floats, weights: Floats) -> tuple[Ints, Floa
     if rows.time is not None:
         order = order[np.argsort(rows.time[kept[order]], kind="stable")]
     return kept[order], totals[order] / totals.min()
+
+
+def dependent_rows(rows: Records, y: Floats) -> Ints | None:
+    """Among distinct rows, the groups that were named, or else the clusters of near-copies."""
+    if rows.group is not None or rows.time is not None:
+        return rows.group
+    clusters = near_copies(cells(rows), y)
+    return clusters if clusters.max() + 1 < len(y) else None

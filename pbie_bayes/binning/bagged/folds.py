@@ -72,16 +72,23 @@ def deal(units: Ints, strata: Ints, n_folds: int, equal: bool, rng: np.random.Ge
 
 
 def follow(
-    cv: Splitter | Iterable[tuple[Ints, Ints]], rows: Records, y: Floats, kept: Ints
+    cv: Splitter | Iterable[tuple[Ints, Ints]],
+    rows: Records,
+    y: Floats,
+    kept: Ints,
+    groups: Ints | None,
 ) -> Pairs:
     """The folds of a user's splitter, as positions among the `kept` rows.
 
-    It sees the rows in the order that they came in. Copies go where the first of them goes.
+    It sees the rows in the order that they came in. Copies go where the first of them goes, and so
+    do near-copies, which `groups` codes among the kept rows if none are named.
     """
-    place = np.full(len(y), -1)
-    place[kept] = np.arange(len(kept))
+    leader = kept
+    if groups is not None and rows.group is None:
+        leader = kept[np.unique(groups, return_index=True)[1][groups]]
     splits = split_with(check_cv(cv), cells(rows), y, rows.group)
-    pairs = [[np.sort(place[part][place[part] >= 0]) for part in pair] for pair in splits]
+    apart = [(np.setdiff1d(train, test), test) for train, test in splits]
+    pairs = [[np.flatnonzero(np.isin(leader, part)) for part in pair] for pair in apart]
     if not (usable := [(train, test) for train, test in pairs if len(train) > 1 and len(test)]):
         raise InputError("cv gave no fold with rows both to train on and to test")
     return usable

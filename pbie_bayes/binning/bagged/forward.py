@@ -10,12 +10,13 @@ the horizon, and are the calibration scores. Nothing is proved: the future may n
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from pbie_bayes.binning.bagged.calibration import Calibration
 from pbie_bayes.binning.bagged.cases import Cases
 from pbie_bayes.binning.bagged.drift import Drift, Path, calibrate_drift
 from pbie_bayes.binning.bagged.folds import Targets
-from pbie_bayes.binning.bagged.member import Member, Recipe
+from pbie_bayes.binning.bagged.member import Member, Recipe, wild_rows
 from pbie_bayes.binning.bagged.table import centre_and_deviation, moved
 from pbie_bayes.binning.bagged.trend import fit_trend
 from pbie_bayes.binning.ridge import fit_ridge
@@ -81,7 +82,7 @@ def forward_calibrate(
     """
     assert cases.time is not None
     time, seeds = cases.time, rng.integers(2**31, size=len(cuts)).tolist()
-    cases = replace(cases, groups=None)
+    cases = _tamed(replace(cases, groups=None))
     plan = _choose_plan(cases, cuts, half_life, baseline=cases.frame is None)
 
     def fit(k: int) -> tuple[Member, Floats, Floats, Path]:
@@ -111,6 +112,19 @@ def forward_calibrate(
         own = pooled[inside, 2].sum() / max(1, len(np.unique(rows[inside])))
         calibrations.append(Calibration.of([pooled[inside]], own, 0, 1.0, False))
     return [members[-1]], calibrations, drift, plan.half_life if plan.half_life < np.inf else None
+
+
+def _tamed(cases: Cases) -> Cases:
+    """With each wild response replaced by the median of the five about it in time.
+
+    It would otherwise drag the level and the volatility. It still calibrates, through `Targets`.
+    """
+    both = np.c_[cases.y, cases.y - fit_ridge(cases.inputs, cases.y)[1]]
+    usual = median_filter(both, (5, 1), mode="mirror")
+    # A value that the features explain is not wild.
+    wild = np.logical_and(*map(wild_rows, (both - usual).T))
+    y, jittered = (np.where(wild, usual[:, 0], values) for values in (cases.y, cases.jittered))
+    return replace(cases, y=y, jittered=jittered)
 
 
 def _choose_plan(cases: Cases, cuts: Ints, half_life: float | None, baseline: bool) -> Plan:

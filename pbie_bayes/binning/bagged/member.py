@@ -71,7 +71,7 @@ class Member:
         order = canonical_order(x, y)
         rows, x, y, effect, spread = rows[order], x[order], y[order], 1.0, Spread()
         trend, residuals, sizes = fit_trend(x, y)
-        tame = ~(_wild(residuals / sizes) | _wild(residuals))
+        tame = ~(wild_rows(residuals / sizes) | wild_rows(residuals))
         if cases.groups is not None:
             effect = cases.take(rows).design_effect(
                 x, y - x if isinstance(axis, Blend) else residuals
@@ -123,7 +123,7 @@ def _fit_axis(
     """The axis, each row's held-out place on it, which rows it was fitted to, and `ranges`."""
     assert recipe.fit_axis is not None
     linear, straight = fit_ridge(cases.inputs, cases.y, cases.weights, cases.groups)
-    tame, z, fitted = ~_wild(cases.y - straight), np.empty(len(cases)), cases
+    tame, z, fitted = ~wild_rows(cases.y - straight), np.empty(len(cases)), cases
     if not tame.all():
         fitted = cases.take(tame)
         linear = fit_ridge(fitted.inputs, fitted.y, fitted.weights, fitted.groups)[0]
@@ -134,7 +134,9 @@ def _fit_axis(
     numbers = cases.inputs[:, : recipe.n_numeric]
     # A feature with no effect in the data may yet have one beyond them.
     slopes = np.hypot(linear.slopes[: recipe.n_numeric], (fitted.y - z[tame]).std() / 2)
-    return axis, z, tame, np.c_[numbers.min(0), numbers.max(0), constants.SLOPE_ERROR * slopes]
+    # A user's estimator may follow none of a slope there, as trees do.
+    errors = slopes * (constants.SLOPE_ERROR if isinstance(axis, Blend) else 1)
+    return axis, z, tame, np.c_[numbers.min(0), numbers.max(0), errors]
 
 
 def _dither(z: Floats, residuals: Floats, rng: np.random.Generator) -> Floats:
@@ -151,7 +153,7 @@ def _dither(z: Floats, residuals: Floats, rng: np.random.Generator) -> Floats:
     return constants.DITHER * noise
 
 
-def _wild(residuals: Floats) -> Bools:
+def wild_rows(residuals: Floats) -> Bools:
     """The largest residuals, up to a fiftieth of them, if a gap of `WILD` times sets them apart."""
     sizes, most = np.abs(residuals), 1 + len(residuals) // 50
     if len(sizes) < 10:

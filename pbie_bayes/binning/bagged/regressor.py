@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from pbie_bayes.binning.bagged.blend import Blend, Logarithms
 from pbie_bayes.binning.bagged.calibration import Calibration
-from pbie_bayes.binning.bagged.cases import Cases, distinct_rows
+from pbie_bayes.binning.bagged.cases import Cases, dependent_rows, distinct_rows
 from pbie_bayes.binning.bagged.drift import Drift
 from pbie_bayes.binning.bagged.folds import Targets, cross_calibrate, deal, follow
 from pbie_bayes.binning.bagged.forward import forward_calibrate, origins
@@ -168,9 +168,9 @@ class BaggedBinningRegressor(ConformalRegressor):
         n_rows, rng = len(y), as_rng(self.random_state)
         kept, weights = distinct_rows(rows, y, np.ones(n_rows) if weights is None else weights)
         self._begin(rows.schema, y[kept], 5)
-        given = []
+        given, groups = [], dependent_rows(rows.take(kept), y[kept])
         if isinstance(self.cv, Splitter | Iterable) and not isinstance(self.cv, str):
-            given = follow(self.cv, rows, y, kept)
+            given = follow(self.cv, rows, y, kept, groups)
         rows, y, half_life = rows.take(kept), y[kept], self._half_life(rows.schema)
         frame = None if frame is None else frame.iloc[kept]
 
@@ -180,7 +180,7 @@ class BaggedBinningRegressor(ConformalRegressor):
         support = Support.learn(y, self.bounds_)
         (lower, upper), draws = support.cell(y, limits=False), rng.random(len(y))
         latent = (lower + upper) / 2, lower + (upper - lower) * draws
-        cases = Cases(self._inputs(features), *latent, weights, rows.group, rows.time, frame)
+        cases = Cases(self._inputs(features), *latent, weights, groups, rows.time, frame)
         strata = np.zeros(len(y), np.intp) if rows.strata is None else rows.strata
         n_strata = len(rows.schema.strata.labels) + 1 if rows.schema.strata else 1
         targets = Targets(y, support, draws, strata, n_strata)
