@@ -56,11 +56,11 @@ def repeated_rows(X: np.ndarray | pd.DataFrame, y: ArrayLike) -> Ints:
 
 
 def near_copies(X: np.ndarray | pd.DataFrame, y: ArrayLike) -> Ints:
-    """A code from 0 for each row, shared within a tight cluster: one case, rounded or measured anew.
+    """A code from 0 for each row, shared in a tight cluster: one case, rounded or measured anew.
 
     In d dimensions, a row's nearest neighbour is r times as far as the next with a chance of about
-    rᵈ. Clusters that such a gap sets apart count if they hold a twentieth of the rows, and y differs
-    under half as much within them as across the gap. Otherwise row i has the code i.
+    rᵈ. Clusters that such a gap sets apart count if they hold a twentieth of the rows, and y
+    differs under half as much within them as across the gap. Otherwise row i has the code i.
 
     >>> x = np.random.default_rng(0).normal(size=(30, 2))
     >>> int(near_copies(np.vstack([x, x.round(3)]), np.tile(x[:, 0], 2)).max()) + 1

@@ -197,7 +197,9 @@ def _coverage(result: xr.DataTree) -> Section:
     figures = {
         binning_coverage.plot_coverage: "Ties among the responses lift the curve above the line.",
         binning_coverage.plot_p_histogram: "An excess near 0 means too many misses.",
-        binning_coverage.plot_coverage_by_bin: "The bins are those below. Lines are 95% intervals.",
+        binning_coverage.plot_coverage_by_bin: (
+            "The bins are those below. Lines are 95% intervals, if the rows are independent."
+        ),
         binning_coverage.plot_pit: "A U means too narrow a distribution; a hump, too wide.",
     }
     drawn = [figure(plot, result, caption=text) for plot, text in figures.items()]

@@ -98,6 +98,13 @@ def test_a_forest_widens_to_hold_the_trend_that_it_cannot_follow():
     assert covered(model, [[10, 0], [-30, 0]], [50, -150]) == 1
 
 
+def test_the_low_quantiles_of_a_skewed_response_hold_their_share():
+    X, y = line(3400)
+    y = np.exp(2 * (y - X[:, 0]))
+    quantiles = BaggedBinningRegressor().fit(X[:400], y[:400]).predict_quantiles(X[400:], 0.1)
+    assert np.mean(y[400:] <= quantiles) == pytest.approx(0.1, abs=3 * np.sqrt(0.09 / 350))
+
+
 def test_equal_values_of_a_discrete_x_are_independent_rows():
     rng = np.random.default_rng(0)
     X = rng.integers(3, size=(600, 1))

@@ -41,7 +41,7 @@ def quantile_table(
     plain, plain_crps = _bag(Sample.of(x, y), edges, groups, bags, size, rng)
     shape, shape_crps = _bag(Sample.of(x, residuals / spread), edges, groups, bags, 2 * size, rng)
 
-    normal = _NORMAL * np.abs(residuals / spread).mean() * np.sqrt(np.pi / 2)
+    normal = _normal_like(residuals / spread)
     shape += (normal - shape) * constants.NORMAL_ROWS / (constants.NORMAL_ROWS + n / design_effect)
 
     knots = np.unique(np.concatenate([middles, trend.knots, x[[0, -1]]]))
@@ -51,6 +51,14 @@ def quantile_table(
     share = _plain_share(plain_crps, shape_crps * spread.mean())
     table += share * (between_rows(plain, place) - table)
     return knots, np.maximum.accumulate(table, axis=1)
+
+
+def _normal_like(errors: Floats) -> Floats:
+    """A normal law's quantiles. Under skew, the long tail does not set the short one's scale."""
+    centred = errors - np.median(errors)
+    sides = 2 * np.where(_NORMAL < 0, -centred.clip(max=0).mean(), centred.clip(0).mean())
+    scale = np.minimum(np.abs(errors).mean(), constants.SHORT_SIDE * sides)
+    return _NORMAL * scale * np.sqrt(np.pi / 2)
 
 
 def _plain_share(plain_crps: float, smooth_crps: float) -> float:

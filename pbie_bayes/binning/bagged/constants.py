@@ -44,6 +44,9 @@ PLAIN_ODDS = 0.5
 NORMAL_ROWS = 30
 """The residuals' quantiles are averaged with a normal law's, which weighs as this many rows."""
 
+SHORT_SIDE = 1.5
+"""On each side of the median, that law is at most this many times as wide as the residuals."""
+
 SPREAD_ROWS = 10
 """Log spread is shrunk towards a constant, which weighs as this many rows."""
 
