@@ -35,7 +35,6 @@ CHANGES = {
         "SUBSAMPLE": 0.95,
         "LEAST_BIN": 3.0,
         "PLAIN_ODDS": 1e-9,
-        "SHORT_SIDE": 1e9,
         "HUBER": 1e9,
         "CAP": 1e9,
         "FREEDOM_COST": 1.0,

@@ -92,6 +92,14 @@ def test_labels_that_group_the_errors_are_found_and_can_be_named(capsys):
     assert result["held_out"]["coverage"].sel(level=0.9) > 0.82
 
 
+def test_numbered_groups_are_found_in_a_panel_that_is_in_order_of_time(capsys):
+    rng, firm = np.random.default_rng(0), np.tile(np.arange(20), 6)
+    table = {"firm": firm, "x": rng.normal(size=120), "y": rng.normal(rng.normal(0, 2, 20)[firm])}
+    pd.DataFrame(table).to_csv("panel.csv", index=False)
+    out, _ = run(capsys, "panel.csv", "--x", "x", "--y", "y", "--method", "split")
+    assert "'firm' groups the errors" in out
+
+
 def test_a_date_among_the_features_gives_the_forward_figure_too(capsys):
     months = pd.date_range("2000-01-01", periods=200, freq="MS")
     y = np.exp(np.arange(200) / 80) + np.random.default_rng(0).normal(0, 0.05, 200)
