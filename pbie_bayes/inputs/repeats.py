@@ -81,7 +81,8 @@ def near_copies(X: np.ndarray | pd.DataFrame, y: ArrayLike) -> Ints:
         apart, size = np.abs(y[nearest[linked]] - y[rows[linked], None]), last[linked]
         within = (apart * (ranks <= size[:, None])).sum(axis=1) / size
         across = apart[np.arange(len(size)), size + 1]
-        if len(linked) < max(LEAST_DISTINCT, len(rows) / 20) or 2 * within.sum() >= across.sum():
+        few = len(linked) < len(rows) / 20 or np.count_nonzero(across) < LEAST_DISTINCT
+        if few or 2 * within.sum() >= across.sum():
             return alone
     first = np.where(ranks <= last[:, None], nearest, len(y)).min(axis=1)
     return np.unique(np.where(last > 0, first, alone), return_inverse=True)[1]

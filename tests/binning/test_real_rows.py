@@ -80,6 +80,8 @@ def test_replicates_of_a_design_are_not_near_copies():
     grid = rng.integers(20, size=(900, 2))
     for X, y in [(doses, rng.normal(20 * doses[:, 0])), (grid, rng.normal(grid[:, 0] / 5))]:
         assert held_out_splits(X, y).units.max() + 1 == len(y)
+    for _ in range(20):  # rare events agree among equal rows by chance
+        assert held_out_splits(grid[:200], rng.random(200) < 0.03).units.max() == 199
 
 
 @pytest.mark.parametrize("row", [100, 198, 199])
