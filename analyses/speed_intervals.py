@@ -24,7 +24,9 @@ def table(n):
 
 def race(work, ours, name, peer, repeats):
     mine, theirs = (min(timeit.repeat(f, number=1, repeat=repeats)) for f in (ours, peer))
-    print(f"| {work} | {1000 * mine:,.1f} ms | {name}: {1000 * theirs:,.1f} ms | {theirs / mine:.1f}× |")
+    print(
+        f"| {work} | {1000 * mine:,.1f} ms | {name}: {1000 * theirs:,.1f} ms | {theirs / mine:.1f}× |"
+    )
 
 
 def compare(n, repeats):
@@ -39,7 +41,13 @@ def compare(n, repeats):
     )
     forest = RandomForestQuantileRegressor(min_samples_leaf=5).fit(X, y)
     work = f"`predict_interval`, {n:,} rows"
-    race(work, lambda: model.predict_interval(new), "quantile forest", lambda: forest.predict(new, TAILS), 5)
+    race(
+        work,
+        lambda: model.predict_interval(new),
+        "quantile forest",
+        lambda: forest.predict(new, TAILS),
+        5,
+    )
 
 
 def main():
