@@ -253,3 +253,19 @@ def test_a_number_is_a_label_only_by_what_different_groups_share(rng):
     f = rng.normal(0, 1.5, 40)[site] + rng.normal(0, 2, 30)[shop]
     model = PBIEClassifier(group_column="site").fit(X, rng.random(1600) < expit(f))
     assert [field.name for field in model.layout_.coded] == ["shop", "site"]
+
+
+def test_few_groups_do_not_pass_for_a_product_of_their_traits(rng):
+    site = np.repeat(np.arange(20), 30)
+    X = pd.DataFrame(rng.normal(size=(20, 8))[site]).add_prefix("x").assign(site=site)
+    y = rng.random(600) < expit(rng.normal(0, 1.5, 20)[site])
+    model = PBIEClassifier(group_column="site").fit(X, y)
+    assert "pair products" not in model.scenario_names_
+    assert "“site”" not in model.summary()
+
+
+def test_groups_alone_are_enough(rng):
+    X, rate = pd.DataFrame({"site": np.arange(600) % 2}), np.array([0.2, 0.7])
+    model = PBIEClassifier(group_column="site").fit(X, rng.random(600) < rate[X["site"]])
+    np.testing.assert_allclose(forecast(model, X[:2]), rate, atol=0.07)
+    assert "No single column" in model.summary()

@@ -230,12 +230,15 @@ class PBIEClassifier(StackLearner):
     def summary(self) -> str:
         """What was learned, in words: one sentence to a line."""
         check_is_fitted(self)
+        effects = self.effects()
+        if (group := self.schema_.group) is not None:
+            effects = effects.drop(group.name, level="column")
         return "\n".join(
             [
                 *summary.describe_giveaways(self.giveaways_),
                 *self._describe_rows(),
                 *summary.describe_scenarios(self.stack_),
-                summary.describe_effects(self.effects()),
+                summary.describe_effects(effects),
                 *self._describe_experts(),
                 *self.stream_.describe(self.schema_, self.standing_),
             ]

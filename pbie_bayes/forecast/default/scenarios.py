@@ -78,8 +78,9 @@ def fit_rivals(
     (n, d), half_life = features.shape, model.weighting.half_life
     patient = data.weighting(half_life and half_life * tuning.long_memory)
     slopes = linear.member.posterior.mean[1:]
+    residuals = data.residuals(linear)
     curves, products, pairs = missing_terms(
-        features, slopes, *data.residuals(linear), tuning.product_screen
+        features, slopes, *residuals, data.design_effects(*residuals), tuning.product_screen
     )
 
     # A term that matters gains evidence in proportion to the rows, so many rows can ask for more.

@@ -15,7 +15,12 @@ MOST_FEATURES = 40
 
 
 def missing_terms(
-    features: Floats, slopes: Floats, residual: Floats, variance: Floats, margin: float
+    features: Floats,
+    slopes: Floats,
+    residual: Floats,
+    variance: Floats,
+    design_effects: Floats,
+    margin: float,
 ) -> tuple[float, float, Ints]:
     """The log Bayes factors for a curve in some feature, and for a product of some two.
 
@@ -23,7 +28,8 @@ def missing_terms(
 
     `residual` is each row's weighted y − p under the linear scenario, and `variance` its variance.
     One pass over all rows gives a score statistic z for each square, cube and product. The
-    alternatives are that one of them matters much, and that all matter a little.
+    alternatives are that one of them matters much, and that all matter a little. Each z² is
+    divided by the design effect of its feature, or by the smaller one of a pair.
     """
     chosen = np.sort(np.argsort(-np.abs(slopes), kind="stable")[:MOST_FEATURES])
     weight, every = variance / (variance.sum() + 1e-300), 1 + len(features) // BLOCK
@@ -56,10 +62,13 @@ def missing_terms(
         tested = left > np.maximum(0.02 * whole, 0.25)
         return (score - linear @ slope) ** 2 / np.where(tested, left, np.nan)
 
+    own = design_effects[chosen]
+    bends = squared_scores(curves, bent) / np.tile(own, 3)
     z2 = squared_scores(pairs[upper], u[:, upper[0]] * u[:, upper[1]])
+    z2 /= np.minimum.outer(own, own)[upper]
     best = np.argsort(-z2.round(6), kind="stable")[:MOST_PRODUCTS]
     clear = np.sort(best[z2[best] > 2 * np.log(max(len(z2), 1)) + margin])
-    return _evidence(squared_scores(curves, bent)), _evidence(z2), chosen[np.array(upper)[:, clear]]
+    return _evidence(bends), _evidence(z2), chosen[np.array(upper)[:, clear]]
 
 
 def label_like(

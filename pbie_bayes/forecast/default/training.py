@@ -125,9 +125,19 @@ class TrainingRows:
         if self.folds is None or self.units is None:
             return np.ones(features.shape[1], dtype=bool)
         sizes = np.bincount(self.units)
-        sums = np.array([np.bincount(self.units, column) for column in features.T], ndmin=2)
+        sums = np.reshape([np.bincount(self.units, each) for each in features.T], (-1, len(sizes)))
         within = np.square(features).sum(axis=0) - np.square(sums) @ (1 / sizes)
         return within >= (len(features) - len(sizes)) * features.var(axis=0) / 2 - 1e-9
+
+    def design_effects(self, residual: Floats, variance: Floats) -> Floats:
+        """For each feature, how many times more a score varies than it would without groups.
+
+        A feature that tells groups apart meets their whole shared residual, and any other does not.
+        """
+        shared = residual if self.units is None else np.bincount(self.units, residual)
+        return np.where(
+            self.within_groups(), 1, max(1, shared @ shared / (variance.sum() + 1e-300))
+        )
 
     def linear_terms(self, positions: Ints | None = None) -> tuple[Intercept, Columns]:
         """An intercept, and slopes that share one sd."""
