@@ -251,9 +251,9 @@ def prediction_figures(parts):
 
 
 @app.cell
-def prediction_tab(another, query, rows, signal, tab):
+def prediction_tab(another, query, rows, signal, switches, tab):
     mo.stop(tab.value != "Prediction" or rows is None)
-    prediction.query_panel(rows, signal, another, query())
+    prediction.query_panel(rows, signal, another, query(), switches())
     return
 
 

@@ -96,8 +96,9 @@ def _(X, first, load, np, path, pd, save, week, y):
 def _():
     mo.md("""
     The first two columns are Brier scores, so lower is better. Nothing can see the reversal coming,
-    but the updated model soon recovers. Once the expert starts to guess, they lose their standing.
-    The report of each update draws the same record.
+    but the updated model soon recovers. A run of bad luck can lower a good expert's standing for a
+    week. Once they start to guess, it falls and stays low. The report of each update draws the same
+    record.
     """)
     return
 

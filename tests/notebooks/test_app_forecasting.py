@@ -149,8 +149,25 @@ def test_with_no_expert_the_workings_show_no_learned_prior(pbie):
     v = workings(pbie, "PBIE default")
     assert set(v) == {"ψ_adj", "n(x)", "λ", "P_final"}
     assert v["P_final"] == v["ψ_adj"]
+    pbie.see("Start from another row")
+    pbie.gone("Their probability, less 0.5")
     pbie.tab("Hyperparameters")
     switch.click()
+
+
+def test_a_tables_results_say_that_its_seeds_share_rows(pbie):
+    pbie.tab("Data")
+    pbie.page.get_by_role("radio", name="SUPPORT patients").click()
+    pbie.choose_too("Only these", "meanbp")
+    pbie.tab("Experiment")
+    pbie.see("feature columns: ['meanbp']")
+    pbie.enter("Seeds", 1)
+    pbie.press("Run the experiment")
+    pbie.see("See the Results")
+    pbie.tab("Results")
+    pbie.see("Every seed draws from the same table")
+    pbie.tab("Data")
+    pbie.page.get_by_role("radio", name="The generator").click()
 
 
 def test_an_upload_is_checked_forecast_and_sampled(pbie):

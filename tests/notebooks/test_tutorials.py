@@ -41,7 +41,8 @@ def test_updating_follows_a_jump_and_a_failing_expert_loses_standing(run):
     assert later["updated"].mean() < 0.7 * later["never updated"].mean()
     assert not weeks.loc[:33, "alarm"].any()
     assert weeks["alarm"].any()
-    assert standing.iloc[-1] < 0.5 < 0.9 < standing.loc[:42].min()
+    assert (standing.loc[:42] < 0.9).sum() <= 1
+    assert standing.loc[45:].max() < 0.5
 
 
 def test_a_users_model_is_sampled_and_ranked(run):

@@ -49,11 +49,10 @@ def query_controls(work: Workspace, data: Data, start: int) -> Form:
     return controls
 
 
-def query_panel(data: Data, signal: Any, another: Any, query: Form) -> mo.Html:
-    """The controls."""
-    expert = (
-        [signal, ui.hint("Their probability, less 0.5.")] if data.roles["expert_column"] else []
-    )
+def query_panel(data: Data, signal: Any, another: Any, query: Form, switches: Form) -> mo.Html:
+    """The controls. The expert's signal is among them only if it reaches the forecast."""
+    heard = data.roles["expert_column"] and switches["intuition"].value
+    expert = [signal, ui.hint("Their probability, less 0.5.")] if heard else []
     features = ui.grid(*query.values(), narrow=True)
     return mo.vstack([ui.grid(*expert, another), ui.heading("The query"), features])
 
