@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from playwright.sync_api import expect
 
 from pbie_bayes import BinningRegressor, datasets, load, metrics
 from pbie_bayes.results.tree import settings_of
@@ -62,6 +63,20 @@ def test_the_app_outlives_mistakes_in_the_editor(binning):
     binning.see("covered 100.0% of 2,000")
     binning.reload()
     binning.see("return 7")
+    binning.press("Discard my changes")
+    binning.see("ndtri")
+
+
+def test_the_former_result_fades_until_the_new_one_is_ready(binning, tmp_path):
+    result = binning.page.locator(".report", has_text="within every bin")
+    expect(result).to_have_css("opacity", "1")
+    wait = f"import os, time\nwhile not os.path.exists({str(tmp_path / 'go')!r}): time.sleep(0.1)"
+    binning.page.locator(".cm-content").fill(f"{wait}\ndef sample(x, rng): return rng.normal()")
+    binning.see("not from this code yet")
+    binning.press("Use this generator")
+    expect(result).to_have_css("opacity", "0.2")
+    (tmp_path / "go").touch()
+    expect(result).to_have_css("opacity", "1")
     binning.press("Discard my changes")
     binning.see("ndtri")
 
