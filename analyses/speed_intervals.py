@@ -24,9 +24,8 @@ def table(n):
 
 def race(work, ours, name, peer, repeats):
     mine, theirs = (min(timeit.repeat(f, number=1, repeat=repeats)) for f in (ours, peer))
-    print(
-        f"| {work} | {1000 * mine:,.1f} ms | {name}: {1000 * theirs:,.1f} ms | {theirs / mine:.1f}× |"
-    )
+    peer_time = f"{name}: {1000 * theirs:,.1f} ms"
+    print(f"| {work} | {1000 * mine:,.1f} ms | {peer_time} | {theirs / mine:.1f}× |")
 
 
 def compare(n, repeats):

@@ -106,7 +106,9 @@ def test_short_records_and_worse_experts_refute_a_kappa_that_undoes_lambda():
     assert found["verdict"].values.tolist() == ["holds", "refuted", "refuted"]
     wrong = found["p2_setting_distance"] > found["p2_setting_limit"]
     assert wrong.values.tolist() == [False, True, True, False]
-    assert "the reversed expert" in found["finding"].sel(proposition="P3").item()
+    pull = found["p3_expert_pull"]
+    assert pull.sel(expert="noise") > 0.02  # an expert who knows nothing still moves the forecast
+    assert "their pull is still" in found["finding"].sel(proposition="P3").item()
 
 
 def test_a_fault_that_needs_decay_to_show_is_found():
