@@ -31,7 +31,7 @@ def test_a_column_that_gives_the_outcome_away_is_named_first():
     X = X.assign(refund=y + rng.random(150) / 10, expert=y.clip(0.001, 0.999))
     result = evaluate_forecaster(PBIEClassifier(expert_column="expert"), X, y)[1]
     first, *others = page(result).verdicts
-    assert "'refund' gives the outcome away" in first.text
+    assert "'refund', 'expert' each give the outcome away" in first.text
     assert first == headline(result["calibration"])
     assert not any("0.000 against 0.000" in verdict.text for verdict in others)
     assert told_apart(1.2e-5, 1.24e-5) == ("1.2e-05", "1.24e-05")
