@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,7 +85,7 @@ def _sorted_cells(rows: Records, y: Floats, kept: Ints) -> tuple[Ints, Ints]:
         for column in np.asfortranarray(part if len(kept) == len(y) else part[kept], float).T:
             low, high = np.fmin.reduce(column), np.fmax.reduce(column)
             # A sum of columns scaled to their range sorts alike in any units.
-            scaled = np.fmax((column - low) / (high - low if high > low else 1), -np.e)
+            scaled = np.fmax((column - low) / (high - low if high > low else 1), -math.e)
             key += scaled * (1 + mix.random()) * (1e-6 if k == 3 else 1)
     place = np.argsort(key)
     if np.ptp(time) > 0 or (np.diff(key[place]) == 0).any():

@@ -164,8 +164,6 @@ def grow_trees(
     X = np.ascontiguousarray((data.inputs["features"] * data.within_groups())[rows].T)
     grower = Grower(X, data.y[rows], weights, units, data.tuning)
     boosted = grower.boosted()
-    ensembles, held_out = zip(
-        boosted[:2], grower.forest(1.0, 3, 2), grower.forest(0.5, 0, 4), strict=True
-    )
-    means = [np.bincount(rows, each) / np.bincount(rows) for each in held_out]
-    return ensembles, tree_inputs(means), boosted[2]
+    grown = [boosted[:2], grower.forest(1.0, 3, 2), grower.forest(0.5, 0, 4)]
+    means = [np.bincount(rows, held_out) / np.bincount(rows) for _, held_out in grown]
+    return tuple(ensemble for ensemble, _ in grown), tree_inputs(means), boosted[2]

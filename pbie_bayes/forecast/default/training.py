@@ -135,9 +135,8 @@ class TrainingRows:
         A feature that tells groups apart meets their whole shared residual, and any other does not.
         """
         shared = residual if self.units is None else np.bincount(self.units, residual)
-        return np.where(
-            self.within_groups(), 1, max(1, shared @ shared / (variance.sum() + 1e-300))
-        )
+        between = float(shared @ shared / (variance.sum() + 1e-300))
+        return np.where(self.within_groups(), 1, max(1.0, between))
 
     def linear_terms(self, positions: Ints | None = None) -> tuple[Intercept, Columns]:
         """An intercept, and slopes that share one sd."""
