@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from typing import Any, Self
 
@@ -30,6 +31,7 @@ from pbie_bayes.inputs.settings import Seed, as_count, as_real, as_rng
 from pbie_bayes.inputs.splits import Splitter
 from pbie_bayes.inputs.values import as_weights
 from pbie_bayes.runner.kernels import thread_map
+from pbie_bayes.runner.threads import one_thread
 
 
 class BaggedBinningRegressor(ConformalRegressor):
@@ -165,6 +167,11 @@ class BaggedBinningRegressor(ConformalRegressor):
     def _fit_rows(
         self, rows: Records, y: Floats, weights: Floats | None = None, frame: Frame = None
     ) -> None:
+        # Our matrices are small, so BLAS's threads would mostly wait on each other.
+        with one_thread() if frame is None else nullcontext():
+            self._fit_members(rows, y, weights, frame)
+
+    def _fit_members(self, rows: Records, y: Floats, weights: Floats | None, frame: Frame) -> None:
         n_rows, rng = len(y), as_rng(self.random_state)
         kept, weights = distinct_rows(rows, y, np.ones(n_rows) if weights is None else weights)
         self._begin(rows.schema, y[kept], 5)
