@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import pytest
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
-PATIENCE_MS = 600_000  # a limit for a hung page. Compiling a model on a busy machine takes minutes
+PATIENCE_MS = 240_000  # a limit for a hung page. Compiling a model on a busy machine takes minutes
 TOKEN = "for-this-test"
 
 # marimo's own entry point, printing each address that the process binds, looks up or contacts.

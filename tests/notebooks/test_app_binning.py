@@ -59,7 +59,9 @@ def test_the_app_outlives_mistakes_in_the_editor(binning):
 
     binning.choose("Preset", "gamma")
     binning.see("gammaincinv")
+    binning.gone("covered 100.0% of 2,000")  # or the former result would pass for the next one
     binning.choose("Preset", "heteroscedastic")
+    binning.see("return 7")
     binning.see("covered 100.0% of 2,000")
     binning.reload()
     binning.see("return 7")
